@@ -48,13 +48,13 @@ func (p *parser) aksCluster(n *node) {
 	}
 	c.ClusterName = p.aksClusterName(f, c.Name)
 	c.Identity = p.aksIdentity(f.get("identity"), c.Group())
-	network, _ := p.fields(f.get("network"), aksNetworkShape)
+	network, _ := f.section("network", aksNetworkFields...)
 	c.Network = p.aksNetwork(network)
 	c.NodePools = p.aksPools(f.need("nodePools", "list at least one, with mode: System"), c)
 	// A field that could not be read looks left out, and would be blamed twice.
 	if len(p.problems) == before {
 		p.aksCheckAccess(c, f)
-		p.aksCheckNetwork(c, network, f.line)
+		p.aksCheckNetwork(c, network)
 		p.aksNoticeUnused(c, f)
 	}
 	c.Scopes = []fleet.ID{c.Group()}
@@ -95,7 +95,6 @@ func (p *parser) aksKey(f field) string {
 }
 
 func (p *parser) aksIdentity(f field, group fleet.ID) ResourceID {
-	const kind = "Microsoft.ManagedIdentity/userAssignedIdentities"
 	switch s, ok := p.text(f); {
 	case !ok || strings.EqualFold(s, "system") || strings.EqualFold(s, "SystemAssigned"):
 		return ""
@@ -103,9 +102,9 @@ func (p *parser) aksIdentity(f field, group fleet.ID) ResourceID {
 		p.fail(f.line, "identity does not say which identity", "give its name or its id")
 		return ""
 	case aksIdentityForm.MatchString(s):
-		return ResourceID(group.String() + "/providers/" + kind + "/" + s)
+		return ResourceID(group.String() + "/providers/" + identityType + "/" + s)
 	}
-	return p.resourceID(f, kind, "give system, a name in the cluster's resource group, or ")
+	return p.resourceID(f, identityType, "give system, a name in the cluster's resource group, or ")
 }
 
 func (p *parser) aksNoticeUnused(c *AKSCluster, f fields) {

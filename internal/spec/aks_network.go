@@ -6,9 +6,7 @@ import (
 	"net/netip"
 )
 
-var aksNetworkShape = shape{noun: "network", names: []string{
-	"plugin", "pluginMode", "policy", "serviceCidr", "dnsServiceIp", "podCidr", "outboundType", "loadBalancerSku", "subnet",
-}}
+var aksNetworkFields = []string{"plugin", "pluginMode", "policy", "serviceCidr", "dnsServiceIp", "podCidr", "outboundType", "loadBalancerSku", "subnet"}
 
 func (p *parser) aksNetwork(f fields) AKSNetwork {
 	n := AKSNetwork{
@@ -16,6 +14,7 @@ func (p *parser) aksNetwork(f fields) AKSNetwork {
 		PluginMode:   choose(p, f.get("pluginMode"), "overlay"),
 		Policy:       choose(p, f.get("policy"), "azure", "calico"),
 		ServiceCIDR:  p.addressRange(f.get("serviceCidr")),
+		DNSServiceIP: p.address(f.get("dnsServiceIp")),
 		PodCIDR:      p.addressRange(f.get("podCidr")),
 		OutboundType: choose(p, f.get("outboundType"), "loadBalancer", "managedNATGateway", "userAssignedNATGateway", "userDefinedRouting"),
 		Subnet:       p.resourceID(f.get("subnet"), subnetType, ""),
@@ -24,11 +23,6 @@ func (p *parser) aksNetwork(f fields) AKSNetwork {
 		p.fail(sku.line, "the Basic load balancer is retired, and never served a private cluster", "use loadBalancerSku: standard")
 	} else {
 		n.LoadBalancerSKU = choose(p, sku, "standard")
-	}
-	if s, ok := p.text(f.get("dnsServiceIp")); ok {
-		if n.DNSServiceIP, _ = netip.ParseAddr(s); !n.DNSServiceIP.Is4() {
-			p.fail(f.get("dnsServiceIp").line, quote(s)+" is not valid in dnsServiceIp", "give an IPv4 address such as 10.0.0.10")
-		}
 	}
 	return n
 }
@@ -42,33 +36,25 @@ func (p *parser) aksAuthorizedRanges(f field) []netip.Prefix {
 }
 
 // aksCheckNetwork checks that the network's fields fit each other and the pools' subnets.
-func (p *parser) aksCheckNetwork(c *AKSCluster, f fields, start int) {
+func (p *parser) aksCheckNetwork(c *AKSCluster, f fields) {
 	n := c.Network
-	line := func(names ...string) int {
-		for _, name := range names {
-			if given := f.get(name); given.given() {
-				return given.line
-			}
-		}
-		return start
-	}
 	if n.Policy == "azure" && n.Plugin != "azure" {
-		p.fail(line("policy"), "policy: azure needs plugin: azure", "use that plugin, or policy: calico")
+		p.fail(f.lineOf("policy"), "policy: azure needs plugin: azure", "use that plugin, or policy: calico")
 	}
 	if n.PluginMode != "" && n.Plugin != "azure" {
-		p.fail(line("pluginMode"), "pluginMode: overlay needs plugin: azure", "use that plugin, or remove pluginMode")
+		p.fail(f.lineOf("pluginMode"), "pluginMode: overlay needs plugin: azure", "use that plugin, or remove pluginMode")
 	}
 	if n.PodCIDR.IsValid() && !n.PodRange().IsValid() {
-		p.fail(line("podCidr"), "with plugin: azure, pods take their addresses from the subnet and not from podCidr", "add pluginMode: overlay, or remove podCidr")
+		p.fail(f.lineOf("podCidr"), "with plugin: azure, pods take their addresses from the subnet and not from podCidr", "add pluginMode: overlay, or remove podCidr")
 	}
 	switch own := c.Spoke() != ""; {
 	case !own && (n.OutboundType == "userDefinedRouting" || n.OutboundType == "userAssignedNATGateway"):
-		p.fail(line("outboundType"), "outboundType: "+n.OutboundType+" needs a subnet of yours", "add network.subnet")
+		p.fail(f.lineOf("outboundType"), "outboundType: "+n.OutboundType+" needs a subnet of yours", "add network.subnet")
 	case own && n.OutboundType == "managedNATGateway":
-		p.fail(line("outboundType"), "outboundType: managedNATGateway is only for a network that AKS makes", "use userAssignedNATGateway, or remove the subnets")
+		p.fail(f.lineOf("outboundType"), "outboundType: managedNATGateway is only for a network that AKS makes", "use userAssignedNATGateway, or remove the subnets")
 	}
-	p.aksCheckServices(n, line("dnsServiceIp", "serviceCidr"))
-	p.aksCheckOverlaps(c, line)
+	p.aksCheckServices(n, f.lineOf("dnsServiceIp", "serviceCidr"))
+	p.aksCheckOverlaps(c, f)
 }
 
 func (p *parser) aksCheckServices(n AKSNetwork, line int) {
@@ -88,7 +74,7 @@ func (p *parser) aksCheckServices(n AKSNetwork, line int) {
 	}
 }
 
-func (p *parser) aksCheckOverlaps(c *AKSCluster, line func(...string) int) {
+func (p *parser) aksCheckOverlaps(c *AKSCluster, f fields) {
 	type named struct {
 		field, words string
 		prefix       netip.Prefix
@@ -110,7 +96,7 @@ func (p *parser) aksCheckOverlaps(c *AKSCluster, line func(...string) int) {
 	for i, one := range ranges[:2] {
 		for _, other := range ranges[i+1:] {
 			if one.prefix.Overlaps(other.prefix) {
-				p.fail(line(cmp.Or(other.field, one.field), one.field), one.words+" overlaps "+other.words, "give each a range of its own")
+				p.fail(f.lineOf(cmp.Or(other.field, one.field), one.field), one.words+" overlaps "+other.words, "give each a range of its own")
 			}
 		}
 	}

@@ -2,8 +2,6 @@ package spec
 
 import (
 	"encoding/json"
-	"slices"
-	"strings"
 
 	"holdfast/internal/fleet"
 )
@@ -97,15 +95,6 @@ func (n *CloudConfigNodes) MayMatch(id fleet.ID) bool {
 	return (&ExtensionSet{Match: n.Match, Exclude: n.Exclude}).MayMatch(id)
 }
 
-// CloudConfigOf returns the CloudConfig that names a Cluster, or nil. There is at most one.
-func CloudConfigOf(targets []Declared, cluster string) *CloudConfig {
-	all := All[*CloudConfig](targets)
-	if i := slices.IndexFunc(all, func(c *CloudConfig) bool { return strings.EqualFold(c.Cluster, cluster) }); i >= 0 {
-		return all[i]
-	}
-	return nil
-}
-
 type cloudConfigDraft struct {
 	// lines are those of the keys of config, and line that of config itself.
 	lines       map[string]int
@@ -140,9 +129,7 @@ func (p *parser) cloudConfig(n *node) {
 	for _, name := range reader.used {
 		c.SecretRefs[name] = secrets.refs[name]
 	}
-	for name, line := range secrets.unused {
-		p.notice(line, "secret "+quote(name)+" is never used", "refer to it in config as ${secret:"+name+"}, or remove it")
-	}
+	p.noticeUnused(secrets, "config")
 	for _, name := range c.SecretNames() {
 		c.Secrets = append(c.Secrets, c.SecretRefs[name])
 	}

@@ -12,7 +12,7 @@ func (p *parser) clusterOf(c *CloudConfig) *Cluster {
 		return nil
 	}
 	cluster := Find[*Cluster](p.targets, c.Cluster)
-	switch first := CloudConfigOf(p.targets, c.Cluster); {
+	switch first := firstCloudConfig(p.targets, c.Cluster); {
 	case cluster == nil && !p.partial:
 		var names []string
 		for _, other := range All[*Cluster](p.targets) {
@@ -25,6 +25,15 @@ func (p *parser) clusterOf(c *CloudConfig) *Cluster {
 	default:
 		c.Cluster = cluster.Name
 		return cluster
+	}
+	return nil
+}
+
+// firstCloudConfig returns the first that names a Cluster, or nil.
+func firstCloudConfig(targets []Declared, cluster string) *CloudConfig {
+	all := All[*CloudConfig](targets)
+	if i := slices.IndexFunc(all, func(c *CloudConfig) bool { return strings.EqualFold(c.Cluster, cluster) }); i >= 0 {
+		return all[i]
 	}
 	return nil
 }

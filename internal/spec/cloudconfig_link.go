@@ -11,6 +11,7 @@ import (
 // linkCloudConfigs gives each CloudConfig what it takes from its Cluster, and then checks it.
 func (p *parser) linkCloudConfigs() {
 	all := All[*CloudConfig](p.targets)
+	var followers []follower
 	for _, c := range all {
 		p.file = c.Position.File
 		cluster := p.clusterOf(c)
@@ -20,12 +21,13 @@ func (p *parser) linkCloudConfigs() {
 			rules.primary(cluster)
 		}
 		if cluster != nil && c.Nodes != nil && c.Mode != Audit {
-			p.addClusterFile(cluster, ClusterFile{LinuxPath: c.Nodes.Linux.Path, WindowsPath: c.Nodes.Windows.Path, JSON: string(c.Document()), Secrets: c.SecretRefs})
+			p.bootWith(cluster, c)
 		}
 		c.Summary = c.summary()
 		c.addScopes(cluster)
+		followers = append(followers, follower{c.Name, p.file, c.draft.after, &c.Rollout})
 	}
-	p.orderCloudConfigs(all)
+	p.linkAfter("CloudConfig", followers)
 	p.refuseSharedSecrets(all)
 	for _, c := range all {
 		c.draft = nil
@@ -49,28 +51,6 @@ func (p *parser) refuseSharedSecrets(all []*CloudConfig) {
 			first[key] = c
 		}
 	}
-}
-
-func (p *parser) orderCloudConfigs(all []*CloudConfig) {
-	index, names := map[string]int{}, make([]string, len(all))
-	for i, c := range all {
-		index[fold(c.Name)], names[i] = i, c.Name
-	}
-	waits := make([][]edge, len(all))
-	for i, c := range all {
-		p.file = c.Position.File
-		for _, m := range c.draft.after {
-			if to, ok := index[fold(m.name)]; ok {
-				waits[i] = append(waits[i], edge{to, p.at(m.line)})
-				c.Rollout.After = append(c.Rollout.After, names[to])
-			} else if !p.partial {
-				p.fail(m.line, "after names "+quote(m.name)+", which is no declared CloudConfig", p.suggest(m.name, names, "declare it in the same source, or remove it"))
-			}
-		}
-		slices.Sort(c.Rollout.After)
-		c.Rollout.After = slices.Compact(c.Rollout.After)
-	}
-	p.refuseCycles("after", names, waits)
 }
 
 func (c *CloudConfig) summary() string {

@@ -82,20 +82,10 @@ func (r *azureJSONReader) unknown(m member, known []azureField) json.RawMessage 
 
 // opaque reads a value whose form Holdfast does not know.
 func (r *azureJSONReader) opaque(key string, n *node) json.RawMessage {
-	problems, notices := len(r.p.problems), len(r.p.notices)
 	reader := settingsReader{p: r.p, name: "config", secrets: r.secrets}
 	value := reader.value(key, n)
 	r.used = append(r.used, reader.secretNames...)
-	inConfig(r.p.problems[problems:])
-	inConfig(r.p.notices[notices:])
 	return jsonvalue.Encode(value)
-}
-
-// inConfig rewords what the readers of protectedSettings have said of config.
-func inConfig(problems []Problem) {
-	for i := range problems {
-		problems[i].Cause = strings.ReplaceAll(problems[i].Cause, "protectedSettings", "config")
-	}
 }
 
 // value reads one known field. For an object or a list of them it returns the
@@ -159,8 +149,7 @@ func (r *azureJSONReader) text(f field, choices []string) string {
 		return choose(r.p, f, choices...)
 	}
 	before := len(r.p.problems)
-	r.used = append(r.used, r.p.references(f.node, r.secrets)...)
-	inConfig(r.p.problems[before:])
+	r.used = append(r.used, r.p.references(f.node, r.secrets, "config")...)
 	if IsAzureJSONSecret(f.name) && isLiteralCredential(f.text) && len(r.p.problems) == before {
 		r.p.fail(f.line, f.name+" must be a reference to Key Vault, and nothing else", "add the secret's URL under secrets, and write ${secret:NAME}")
 	}

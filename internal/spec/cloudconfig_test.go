@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
@@ -208,13 +207,9 @@ nodes: {match: {all: true}, linux: {restart: [kubelet, Container/azuredisk]}, wi
 func TestCloudConfigMeansTheSameHoweverItIsSaved(t *testing.T) {
 	const pasted = `{"TenantID": "t", "subscriptionID": "` + subscription + `", "resourceGroup": "rg", "location": "eastus",
     "vmType": "VMSS", "loadBalancerSKU": "Standard", "useManagedIdentityExtension": true, "vnetName": null}`
-	wide := []byte{0xff, 0xfe}
-	for _, unit := range utf16.Encode([]rune(cloudHomeless)) {
-		wide = append(wide, byte(unit), byte(unit>>8))
-	}
 	want := mustCloudConfig(t, cloudHomeless)
 	for _, text := range []string{
-		"\ufeff" + strings.ReplaceAll(cloudHomeless, "\n", "\r\n"), string(wide), cloudHead + "config: " + pasted, cloudHead + "config: |\n  " + pasted,
+		"\ufeff" + strings.ReplaceAll(cloudHomeless, "\n", "\r\n"), utf16LE("\ufeff" + cloudHomeless), cloudHead + "config: " + pasted, cloudHead + "config: |\n  " + pasted,
 	} {
 		if got := mustCloudConfig(t, text); got.Digest != want.Digest || !reflect.DeepEqual(got.Document(), want.Document()) {
 			t.Errorf("got:\n%s\nfrom:\n%s", got.Document(), text)

@@ -15,7 +15,6 @@ import (
 const (
 	clusterMaxOutboundIPs = 16
 	clusterMaxTags        = 50
-	clusterIdentityType   = "Microsoft.ManagedIdentity/userAssignedIdentities"
 )
 
 var clusterShape = shape{noun: "the Cluster", anchors: true, names: []string{
@@ -137,7 +136,7 @@ func (p *parser) clusterIdentity(top fields) ClusterIdentity {
 	identity := ClusterIdentity{
 		Type: choose(p, f.need("type", "use userAssigned, systemAssigned or servicePrincipal"),
 			ClusterUserIdentity, ClusterSystemIdentity, ClusterServicePrincipal),
-		ID:   p.clusterID(f.get("id"), clusterIdentityType),
+		ID:   p.clusterID(f.get("id"), identityType),
 		Role: p.clusterRole(f.get("role")),
 	}
 	if identity.Type == "" {

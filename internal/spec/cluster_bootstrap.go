@@ -10,10 +10,16 @@ import (
 	"holdfast/internal/fleet"
 )
 
-// addClusterFile has a cluster's machines hold a file from their first boot.
-// It is for the kinds that are linked after Clusters.
-func (p *parser) addClusterFile(c *Cluster, file ClusterFile) {
-	if c.files = append(c.files, file); c.sound {
+// bootFile is a CloudConfig's file, which the bootstrap writes first, and only where there is none yet.
+type bootFile struct {
+	*CloudConfig
+	document string // made once for all pools
+}
+
+// bootWith has a cluster's machines hold azure.json from their first boot.
+func (p *parser) bootWith(c *Cluster, config *CloudConfig) {
+	c.azureJSON = &bootFile{config, string(config.Document())}
+	if c.sound {
 		p.bootstrapCluster(c)
 	}
 }
@@ -72,6 +78,7 @@ func (p *parser) bootstrapSet(c *Cluster, pool *ClusterPool) *ExtensionSet {
 }
 
 // machine says what a pool's machines are to do, and where the secrets that it names are.
+// Those names go into the bootstrap's digest, and must not change.
 func (c *Cluster) machine(pool *ClusterPool) (bootstrap.Machine, map[string]SecretRef) {
 	m := bootstrap.Machine{Windows: pool.OS == fleet.Windows, Script: pool.Script, Variables: map[string]string{}}
 	secrets := map[string]SecretRef{}
@@ -79,16 +86,10 @@ func (c *Cluster) machine(pool *ClusterPool) (bootstrap.Machine, map[string]Secr
 		secrets[name] = ref
 		return name
 	}
-	for i, file := range c.files {
-		path := file.LinuxPath
-		if m.Windows {
-			path = file.WindowsPath
-		}
-		if path != "" {
-			m.Files = append(m.Files, bootstrap.File{Path: path, JSON: ReplaceSecrets(file.JSON, func(name string) string {
-				return referenceStart + use("file"+strconv.Itoa(i)+"."+name, file.Secrets[name]) + "}"
-			})})
-		}
+	if file := c.azureJSON; file != nil {
+		m.Files = []bootstrap.File{{Path: file.Nodes.On(pool.OS).Path, JSON: ReplaceSecrets(file.document, func(name string) string {
+			return referenceStart + use("file0."+name, file.SecretRefs[name]) + "}"
+		})}}
 	}
 	for name, ref := range pool.Secrets {
 		m.Variables[name] = use("script."+name, ref)

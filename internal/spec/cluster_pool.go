@@ -3,7 +3,6 @@ package spec
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,18 +52,14 @@ func (p *parser) clusterControlPlane(c *Cluster, source *clusterSource) {
 	}
 	f, before := source.plane, len(p.problems)
 	plane := &ClusterControlPlane{
-		ClusterPool: ClusterPool{Name: ClusterControlPlaneName, Type: ClusterAvailabilitySet, OS: fleet.Linux, Join: c.Kubeadm != nil},
-		AllowAPI:    p.clusterSources(f.strict("allowAPI")),
-		AllowSSH:    p.clusterSources(f.strict("allowSSH")),
-		DNSLabel:    p.matching(f.get("dnsLabel"), clusterLabelForm, 63, "use 3 to 63 lower-case letters, digits and '-', starting with a letter"),
+		ClusterPool:  ClusterPool{Name: ClusterControlPlaneName, Type: ClusterAvailabilitySet, OS: fleet.Linux, Join: c.Kubeadm != nil},
+		FirstAddress: p.address(f.get("firstAddress")),
+		AllowAPI:     p.clusterSources(f.strict("allowAPI")),
+		AllowSSH:     p.clusterSources(f.strict("allowSSH")),
+		DNSLabel:     p.matching(f.get("dnsLabel"), clusterLabelForm, 63, "use 3 to 63 lower-case letters, digits and '-', starting with a letter"),
 		CertSANs: foldedSet(f.get("certSANs").entries(), func(name field) string {
 			return p.matching(name, clusterHostForm, 253, "give a host name or an IPv4 address")
 		}),
-	}
-	if s, ok := p.text(f.get("firstAddress")); ok {
-		if plane.FirstAddress, _ = netip.ParseAddr(s); !plane.FirstAddress.Is4() {
-			p.fail(f.lineOf("firstAddress"), quote(s)+" is not valid in firstAddress", "give an IPv4 address such as 10.0.0.10")
-		}
 	}
 	p.clusterMachines(c, &plane.ClusterPool, f)
 	c.ControlPlane = plane
@@ -144,7 +139,7 @@ func (p *parser) clusterMachines(c *Cluster, pool *ClusterPool, f fields) {
 	pool.Unmanaged = isTrue(p.boolean(f.get("unmanagedDisks")))
 	pool.Tags = p.clusterTags(f.get("tags"))
 	pool.SystemIdentity = isTrue(p.boolean(f.get("systemIdentity")))
-	pool.UserIdentities = p.clusterIDs(f.get("userIdentities"), clusterIdentityType)
+	pool.UserIdentities = p.clusterIDs(f.get("userIdentities"), identityType)
 	pool.Certificates = p.clusterCertificates(f.get("certificates"), pool.OS)
 	pool.Subnet = p.clusterID(f.get("subnet"), subnetType)
 	pool.AcceleratedNetworking = isTrue(p.boolean(f.get("acceleratedNetworking")))

@@ -26,8 +26,8 @@ type Cluster struct {
 	Pools        []*ClusterPool       `json:"pools,omitempty"`
 	Ingress      *ClusterIngress      `json:"ingress,omitempty"`
 
-	files []ClusterFile
-	sound bool // read without a problem
+	azureJSON *bootFile // nil unless an enforced CloudConfig names the cluster
+	sound     bool      // read without a problem
 }
 
 // ClusterStack holds what is particular to Azure Stack Hub.
@@ -211,14 +211,4 @@ type ClusterIngress struct {
 	// Subnet is the id of an existing subnet, and Prefix a range in the network to create.
 	Subnet string       `json:"subnet,omitempty"`
 	Prefix netip.Prefix `json:"prefix,omitzero"`
-}
-
-// ClusterFile is a JSON file that the bootstrap writes, for root alone, before
-// anything else and only where there is none yet.
-type ClusterFile struct {
-	// LinuxPath or WindowsPath is empty to leave out the machines of that OS.
-	LinuxPath, WindowsPath string
-	// JSON may hold ${secret:NAME} inside its strings.
-	JSON    string
-	Secrets map[string]SecretRef
 }

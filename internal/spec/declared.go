@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -47,6 +48,16 @@ func (d *Declarations) Target(id fleet.ID) Declared {
 		return nil
 	}
 	return d.Targets[i]
+}
+
+// ExtensionSet returns the set of that name, in any letter case, or nil.
+func (d *Declarations) ExtensionSet(name string) *ExtensionSet {
+	for _, set := range d.ExtensionSets {
+		if strings.EqualFold(set.Name, name) {
+			return set
+		}
+	}
+	return nil
 }
 
 // Count is how many declarations there are, of all kinds.
@@ -96,11 +107,7 @@ func Find[T Declared](targets []Declared, name string) (found T) {
 
 // targetHeader reads apiVersion, name and mode.
 func (p *parser) targetHeader(kind string, f fields) Header {
-	mode := choose(p, f.strict("mode"), Enforce, Audit)
-	if mode == "" {
-		mode = Enforce
-	}
-	return Header{Kind: kind, Name: p.header(f), Mode: mode, Position: p.at(f.line)}
+	return Header{Kind: kind, Name: p.header(f), Mode: cmp.Or(choose(p, f.strict("mode"), Enforce, Audit), Enforce), Position: p.at(f.line)}
 }
 
 // declare adds a declaration that has been read.

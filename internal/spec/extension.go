@@ -76,23 +76,15 @@ func (p *parser) extension(f fields, secrets *secretTable) *draftExtension {
 		}
 		return e
 	case e.Presence:
-		p.meaningless(f, "with manage: presence, which never compares or writes it", presentFields...)
+		f.refuse("means nothing with manage: presence, which never compares or writes it", "remove it", presentFields...)
 	default:
 		p.present(e, f, secrets)
 	}
 	if !unsure {
-		p.meaningless(f, "without state: absent", "removeAfter")
+		f.refuse("means nothing without state: absent", "remove it", "removeAfter")
 	}
 	e.Requires = p.requirements(f.get("requires"))
 	return e
-}
-
-func (p *parser) meaningless(f fields, why string, names ...string) {
-	for _, name := range names {
-		if value := f.get(name); value.given() {
-			p.fail(value.line, name+" means nothing "+why, "remove "+name)
-		}
-	}
 }
 
 func (p *parser) requirements(f field) []Requirement {
@@ -108,7 +100,7 @@ func (p *parser) requirements(f field) []Requirement {
 }
 
 func (p *parser) checkAbsent(e *draftExtension, f fields) {
-	p.meaningless(f, "with state: absent", append([]string{"manage", "requires"}, presentFields...)...)
+	f.refuse("means nothing with state: absent", "remove it", append([]string{"manage", "requires"}, presentFields...)...)
 	if f.get("type").given() {
 		f.need("publisher", "add it to remove that type under any name, or leave type out to remove by name")
 	}

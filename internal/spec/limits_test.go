@@ -91,7 +91,7 @@ func FuzzAnyInputLoadsOrIsExplained(f *testing.F) {
 				t.Errorf("incomplete set %+v", set)
 			}
 			for _, e := range set.Extensions {
-				if !e.Absent && (e.Publisher == "" || e.Type == "" || e.Version == "") || e.Settings != nil && !json.Valid(e.Settings) {
+				if !e.Absent && (e.Publisher == "" || e.Type == "" || e.Version == "" && !e.Presence) || e.Settings != nil && !json.Valid(e.Settings) {
 					t.Errorf("incomplete extension %+v", e)
 				}
 			}

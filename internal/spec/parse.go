@@ -163,13 +163,3 @@ func (p *parser) fail(line int, cause, remedy string) {
 func (p *parser) notice(line int, cause, remedy string) {
 	p.notices = append(p.notices, Problem{p.at(line), cause, remedy})
 }
-
-// ExtensionSet returns the set of that name, in any letter case, or nil.
-func (d *Declarations) ExtensionSet(name string) *ExtensionSet {
-	for _, set := range d.ExtensionSets {
-		if strings.EqualFold(set.Name, name) {
-			return set
-		}
-	}
-	return nil
-}

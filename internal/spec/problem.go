@@ -9,6 +9,19 @@ import (
 	"unicode"
 )
 
+// Position is a place in a declaration's file.
+type Position struct {
+	File string `json:"file"`
+	Line int    `json:"line,omitempty"`
+}
+
+// Problem is something wrong, or worth knowing, about a declaration.
+type Problem struct {
+	Position
+	Cause  string `json:"cause"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
 // String returns "file:line", or as much of it as is known.
 func (p Position) String() string {
 	if p.Line == 0 {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,12 +52,8 @@ func ReadPath(path string) ([]File, error) {
 	return w.files, nil
 }
 
-// IsDeclarationFile reports whether ReadPath would take the file at this
-// slash-separated path within a folder. Other stores list files by it.
-func IsDeclarationFile(name string) bool {
-	extension := strings.ToLower(path.Ext(name))
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, extension) &&
-		!slices.ContainsFunc(strings.Split(name, "/"), isSkipped)
+func isDeclarationFile(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // isSkipped picks out hidden entries, and the lock and backup files of editors.
@@ -82,7 +77,7 @@ func (w *walker) folder(dir string) {
 	}
 	for _, entry := range entries {
 		if !w.stopped && !isSkipped(entry.Name()) {
-			w.entry(filepath.Join(dir, entry.Name()), IsDeclarationFile(entry.Name()))
+			w.entry(filepath.Join(dir, entry.Name()), isDeclarationFile(entry.Name()))
 		}
 	}
 }

@@ -47,9 +47,6 @@ func TestAFolderGivesItsDeclarationFilesInOrder(t *testing.T) {
 	wanted := []string{"a.YML", "a/deep/b.Json", "z.yaml"}
 	others := []string{"README.md", ".hidden.yaml", ".git/c.yaml", "z.yaml~", "z.yaml.bak", "#z.yaml", "~$z.yaml"}
 	wantFiles(t, folderOf(t, slices.Concat(others, wanted)...), wanted...)
-	if i := slices.IndexFunc(others, IsDeclarationFile); i >= 0 {
-		t.Errorf("%s counts as a declaration file", others[i])
-	}
 }
 
 func TestLinksAreFollowedOnce(t *testing.T) {

@@ -12,7 +12,10 @@ import (
 
 // The readers here are for the fields that Azure resources of any type share.
 
-const subnetType = "Microsoft.Network/virtualNetworks/subnets"
+const (
+	subnetType   = "Microsoft.Network/virtualNetworks/subnets"
+	identityType = "Microsoft.ManagedIdentity/userAssignedIdentities"
+)
 
 var (
 	groupForm            = regexp.MustCompile(`^[\pL\pN\pM_().-]*[\pL\pN\pM_()-]$`)
@@ -67,6 +70,15 @@ func (p *parser) resourceID(f field, kind, remedy string) ResourceID {
 		return ""
 	}
 	return ResourceID(group.String() + "/" + strings.Join(words, "/"))
+}
+
+func (p *parser) address(f field) netip.Addr {
+	s, ok := p.text(f)
+	address, _ := netip.ParseAddr(s)
+	if ok && !address.Is4() {
+		p.fail(f.line, quote(s)+" is not valid in "+f.name, "give an IPv4 address such as 10.0.0.10")
+	}
+	return address
 }
 
 func (p *parser) addressRange(f field) netip.Prefix {

@@ -171,3 +171,33 @@ func (p *parser) clock(f field, latest int) int {
 	p.fail(f.line, f.name+" cannot be "+quote(s), `give a time on the 24-hour clock, such as "02:00" or "22:30"`)
 	return 0
 }
+
+// follower is a declaration whose rollout may wait for others of its kind.
+type follower struct {
+	name, file string
+	after      []mention
+	rollout    *Rollout
+}
+
+// linkAfter checks rollout.after among the declarations of one kind, and spells each entry as its declaration does.
+func (p *parser) linkAfter(kind string, all []follower) {
+	index, names := map[string]int{}, make([]string, len(all))
+	for i, one := range slices.Backward(all) { // of two namesakes, the first counts
+		index[fold(one.name)], names[i] = i, one.name
+	}
+	waits := make([][]edge, len(all))
+	for i, one := range all {
+		p.file = one.file
+		for _, m := range one.after {
+			if to, ok := index[fold(m.name)]; ok {
+				waits[i] = append(waits[i], edge{to, p.at(m.line)})
+				one.rollout.After = append(one.rollout.After, names[to])
+			} else if !p.partial {
+				p.fail(m.line, "after names "+quote(m.name)+", which is no declared "+kind, p.suggest(m.name, names, "declare it in the same source, or remove it"))
+			}
+		}
+		slices.Sort(one.rollout.After)
+		one.rollout.After = slices.Compact(one.rollout.After)
+	}
+	p.refuseCycles("after", names, waits)
+}

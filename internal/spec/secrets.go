@@ -39,7 +39,7 @@ func ReplaceSecrets(text string, value func(name string) string) string {
 	})
 }
 
-// secretTable is a set's secrets, and the use made of them.
+// secretTable is a declaration's secrets, and the use made of them.
 type secretTable struct {
 	refs   map[string]SecretRef
 	names  []string       // sorted
@@ -64,19 +64,19 @@ func (p *parser) secrets(f field) *secretTable {
 	return table
 }
 
-func (p *parser) noticeUnused(table *secretTable) {
+func (p *parser) noticeUnused(table *secretTable, place string) {
 	for name, line := range table.unused {
-		p.notice(line, "secret "+quote(name)+" is never used", "refer to it in protectedSettings as ${secret:"+name+"}, or remove it")
+		p.notice(line, "secret "+quote(name)+" is never used", "refer to it in "+place+" as ${secret:"+name+"}, or remove it")
 	}
 }
 
 // references checks and returns the secrets that a protected value names. An
 // unknown name goes unquoted: it may be a secret put where its name belongs.
-func (p *parser) references(n *node, table *secretTable) []string {
+func (p *parser) references(n *node, table *secretTable, place string) []string {
 	var names []string
 	rest := ReplaceSecrets(n.text, func(name string) string {
 		if _, defined := table.refs[name]; !defined {
-			p.fail(n.line, "protectedSettings refers to a secret that is not defined under secrets",
+			p.fail(n.line, place+" refers to a secret that is not defined under secrets",
 				p.suggest(name, table.names, "add its name and Key Vault URL there"))
 		}
 		delete(table.unused, name)
@@ -84,7 +84,7 @@ func (p *parser) references(n *node, table *secretTable) []string {
 		return "-"
 	})
 	if attempt.MatchString(rest) || strings.Count(rest, "|base64}") < strings.Count(n.text, "|base64}") {
-		p.fail(n.line, "a secret reference in protectedSettings is malformed", "write exactly ${secret:NAME}, in lower case but for the name, without spaces")
+		p.fail(n.line, "a secret reference in "+place+" is malformed", "write exactly ${secret:NAME}, in lower case but for the name, without spaces")
 	}
 	return names
 }

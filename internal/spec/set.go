@@ -42,7 +42,7 @@ func (p *parser) extensionSet(n *node) {
 	if len(p.problems) == before && !f.reported["extensions"] {
 		p.checkPurpose(set.ExtensionSet, f)
 	}
-	p.noticeUnused(secrets)
+	p.noticeUnused(secrets, "protectedSettings")
 	set.Exceptions = p.exceptions(f.get("exceptions"), set.Extensions)
 	set.Rollout, set.after = p.rollout(f.get("rollout"))
 	if set.Name != "" {
@@ -70,32 +70,18 @@ func (p *parser) checkPurpose(set *ExtensionSet, f fields) {
 
 // linkSets checks what concerns several sets: their names and their order.
 func (p *parser) linkSets() {
-	index := map[string]int{}
-	names := make([]string, len(p.sets))
-	for i, set := range p.sets {
-		names[i], p.file = set.Name, set.Position.File
-		if first, taken := index[fold(set.Name)]; taken {
-			at := Position{p.sets[first].Position.File, p.sets[first].nameLine}
-			p.fail(set.nameLine, fmt.Sprintf("duplicate ExtensionSet name %s, first given at %s", quote(set.Name), at), "rename or remove one of them")
-			continue
-		}
-		index[fold(set.Name)] = i
-	}
-	waits := make([][]edge, len(p.sets))
-	for i, set := range p.sets {
+	named := map[string]Position{}
+	var followers []follower
+	for _, set := range p.sets {
 		p.file = set.Position.File
-		for _, m := range set.after {
-			if to, ok := index[fold(m.name)]; ok {
-				waits[i] = append(waits[i], edge{to, p.at(m.line)})
-				set.Rollout.After = append(set.Rollout.After, names[to])
-			} else if !p.partial {
-				p.fail(m.line, "after names "+quote(m.name)+", which is no declared ExtensionSet", p.suggest(m.name, names, "declare it in the same source, or remove it"))
-			}
+		if first, taken := named[fold(set.Name)]; taken {
+			p.fail(set.nameLine, fmt.Sprintf("duplicate ExtensionSet name %s, first given at %s", quote(set.Name), first), "rename or remove one of them")
+		} else {
+			named[fold(set.Name)] = p.at(set.nameLine)
 		}
-		slices.Sort(set.Rollout.After)
-		set.Rollout.After = slices.Compact(set.Rollout.After)
+		followers = append(followers, follower{set.Name, p.file, set.after, &set.Rollout})
 	}
-	p.refuseCycles("after", names, waits)
+	p.linkAfter("ExtensionSet", followers)
 }
 
 // canonical returns the set with those lists sorted whose order means nothing,

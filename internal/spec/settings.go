@@ -1,11 +1,12 @@
 package spec
 
 import (
-	"bytes"
 	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
+
+	"holdfast/internal/jsonvalue"
 )
 
 // settings is a settings or protectedSettings object, and what was seen in it.
@@ -32,13 +33,7 @@ func (p *parser) settings(f field, secrets *secretTable) settings {
 		return settings{}
 	}
 	r := settingsReader{p: p, name: f.name, secrets: secrets}
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(r.value("", f.node)); err != nil {
-		p.fail(f.line, f.name+" cannot be written as JSON", "use only objects, lists, text, numbers, booleans and null")
-	}
-	r.json = bytes.TrimSpace(out.Bytes())
+	r.json = jsonvalue.Encode(r.value("", f.node))
 	slices.Sort(r.secretNames)
 	r.secretNames = slices.Compact(r.secretNames)
 	return r.settings
@@ -124,7 +119,7 @@ func (r *settingsReader) inspect(key string, n *node) {
 	if r.secrets == nil {
 		r.p.refuseSecret(n, r.name)
 	} else {
-		r.secretNames = append(r.secretNames, r.p.references(n, r.secrets)...)
+		r.secretNames = append(r.secretNames, r.p.references(n, r.secrets, r.name)...)
 	}
 	if !LooksSecret(key, n.text) {
 		return
@@ -134,6 +129,6 @@ func (r *settingsReader) inspect(key string, n *node) {
 		r.p.notice(n.line, "a literal in settings looks like a secret, and whoever can read the scale set can read it",
 			"keep it in Key Vault, and refer to it from protectedSettings as ${secret:NAME}")
 	} else {
-		r.p.notice(n.line, "a literal in protectedSettings looks like a secret", "keep it in Key Vault, and refer to it as ${secret:NAME}")
+		r.p.notice(n.line, "a literal in "+r.name+" looks like a secret", "keep it in Key Vault, and refer to it as ${secret:NAME}")
 	}
 }

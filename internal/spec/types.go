@@ -95,7 +95,7 @@ type Extension struct {
 	Absent    bool   `json:"absent,omitempty"`
 	Publisher string `json:"publisher,omitempty"` // empty only when Absent
 	Type      string `json:"type,omitempty"`      // set whenever Publisher is
-	Version   string `json:"version,omitempty"`   // major.minor, without leading zeros; empty only when Absent
+	Version   string `json:"version,omitempty"`   // major.minor, without leading zeros; empty only when Absent or Presence
 
 	AutoUpgradeMinorVersion *bool   `json:"autoUpgradeMinorVersion,omitempty"`
 	EnableAutomaticUpgrade  *bool   `json:"enableAutomaticUpgrade,omitempty"`
@@ -143,7 +143,7 @@ const (
 	DataCollectionRule Requirement = "dataCollectionRule"
 )
 
-// Exception lifts a declaration, or some of its extensions, from some scale sets for a time.
+// Exception lifts some of a declaration's extensions from some scale sets for a time.
 type Exception struct {
 	Match Selector `json:"match"`
 	// Extensions are spelled as they are declared.
@@ -197,8 +197,8 @@ type Rollout struct {
 	Waves []Wave `json:"waves,omitempty"`
 	// Soak is the wait after each stage that has no soak of its own.
 	Soak time.Duration `json:"soak,omitempty"`
-	// After names the ExtensionSets that must have finished first, as they
-	// spell themselves.
+	// After names the declarations of the same kind that must have finished
+	// first, as they spell themselves.
 	After   []string `json:"after,omitempty"`
 	Windows []Window `json:"windows,omitempty"`
 }
@@ -218,17 +218,4 @@ type Window struct {
 	End      int            `json:"end"`
 	TimeZone string         `json:"timeZone"`
 	Location *time.Location `json:"-"`
-}
-
-// Position is a place in a declaration's file.
-type Position struct {
-	File string `json:"file"`
-	Line int    `json:"line,omitempty"`
-}
-
-// Problem is something wrong, or worth knowing, about a declaration.
-type Problem struct {
-	Position
-	Cause  string `json:"cause"`
-	Remedy string `json:"remedy,omitempty"`
 }
