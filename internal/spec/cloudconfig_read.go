@@ -148,6 +148,10 @@ func (r *azureJSONReader) text(f field, choices []string) string {
 	if len(choices) > 0 && f.text != "" {
 		return choose(r.p, f, choices...)
 	}
+	// Only a notice, since a published revision that holds one must still load.
+	if targetAttempt.MatchString(f.text) {
+		r.p.notice(f.line, "${target:…} means nothing in config, and reaches the file as it is written", "write the value out, with one CloudConfig for each")
+	}
 	before := len(r.p.problems)
 	r.used = append(r.used, r.p.references(f.node, r.secrets, "config")...)
 	if IsAzureJSONSecret(f.name) && isLiteralCredential(f.text) && len(r.p.problems) == before {

@@ -104,6 +104,8 @@ func TestCloudConfigNotices(t *testing.T) {
 	for _, c := range [][2]string{
 		{cloudManaged + "  vnetNmae: v #!\n", `did you mean "vnetName"`},
 		{cloudManaged + "  somethingElse: v #!\n", "passed through"},
+		{cloudManaged + "  vnetName: v-${target:location} #!\n", "reaches the file as it is written"},
+		{cloudManaged + "  tagsMap: {pool: '${target:name}'} #!\n", "reaches the file as it is written"},
 		{cloudManaged + "  cloud: AzurePublicClod #!\n", "AzurePublicCloud"},
 		{cloudManaged + clientSecret + " #!\n" + secretToken, "client secret (aadClientSecret) is shadowed by the managed identity"},
 		{cloudTyped + clientSecret + "\n  aadClientId: c\n  aadClientCertPath: /c #!\n" + secretToken, "certificate (aadClientCertPath) is shadowed by the client secret"},
@@ -134,7 +136,7 @@ func TestCloudConfigRefusals(t *testing.T) {
 		{cloudTyped + "  aadClientId: c\n  aadClientSecret: " + literal + " #!\n", "must be a reference to Key Vault"},
 		{cloudManaged + "  aadClientCertPassword: " + literal + "${secret:token} #!\n" + secretToken, "must be a reference to Key Vault"},
 		{cloudManaged + "  aadClientSecrt: " + literal + " #!\n", `did you mean "aadClientSecret"`},
-		{cloudManaged + clientSecret + " #!\n", "not defined under secrets"},
+		{cloudManaged + clientSecret + " #!\n", "config refers to a secret that is not defined"},
 		{cloudTyped + clientSecret + " #!\n" + secretToken, "needs aadClientId"},
 		{cloudTyped + "  aadClientId: msi\n  aadClientSecret: msi #!\n", "no managed identity is used"},
 		{cloudManaged + "  TENANTID: u #!\n", "duplicate"},
