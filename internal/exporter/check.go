@@ -14,7 +14,7 @@ import (
 	"holdfast/internal/tree"
 )
 
-var targetVariable = regexp.MustCompile(`\$\{target:\w+\}`)
+var targetVariable = regexp.MustCompile(`\$\{target:[A-Za-z]+\}`)
 
 // refuse names a field that the target cannot express. It quotes nothing from settings.
 func (j *job) refuse(e *extension, what string) {

@@ -12,6 +12,7 @@ import (
 
 	"holdfast/internal/spec"
 	"holdfast/internal/tree"
+	"holdfast/internal/wellknown"
 )
 
 // fence stands on both sides of a marker: an unknown's number, inside text.
@@ -127,11 +128,16 @@ func (s *session) isSecret(key, text string) (secret bool) {
 	})
 	// A reference in the input is only text, and must not excuse the value around it.
 	known = strings.ReplaceAll(known, "${secret:", "secret-")
-	// A custom script is often given whole, in base64.
-	if script, err := base64.StdEncoding.DecodeString(known); err == nil && len(script) >= 12 && utf8.Valid(script) {
+	holds := func(key, text string) bool { return spec.LooksSecret(key, text) || s.withoutSecrets(text) != text }
+	// A custom script is often given whole, in base64, and perhaps compressed.
+	switch script, err := base64.StdEncoding.DecodeString(known); {
+	case err != nil || len(script) < 12:
+	case utf8.Valid(script):
 		secret = secret || s.isSecret("", string(script))
+	default:
+		secret = secret || holds("", wellknown.DecodeScript(known))
 	}
-	return secret || spec.LooksSecret(key, known) || s.withoutSecrets(known) != known
+	return secret || holds(key, known)
 }
 
 // refer adds a secret for the user to store, and returns the reference to it.

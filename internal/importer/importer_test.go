@@ -2,6 +2,8 @@ package importer
 
 import (
 	"bytes"
+	"compress/gzip"
+	"encoding/base64"
 	"encoding/binary"
 	"os"
 	"path/filepath"
@@ -12,6 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"holdfast/internal/fleet"
+	"holdfast/internal/jsonvalue"
 	"holdfast/internal/spec"
 	"holdfast/internal/testenv"
 	"holdfast/internal/testenv/assert"
@@ -169,6 +173,44 @@ func TestTextThatLooksLikeAReferenceIsNeverReadAsOne(t *testing.T) {
 		}
 		r = imported(t, "azure-json", `{"vmType": "vmss", "userAgent": "`+text+`"}`)
 		wantText(t, withoutComments(r), `userAgent: "${fill:userAgent}"`)
+	}
+}
+
+// liveScript imports a scale set whose custom script has one public setting.
+func liveScript(t *testing.T, key, value string) *Result {
+	t.Helper()
+	r := assert.Must(Live([]Reading{{Sets: []*fleet.ScaleSet{{
+		ID: fleet.ID{Subscription: sampleGUID, Group: "rg", Name: "web"},
+		Extensions: []fleet.Extension{{
+			Name: "a", Handler: fleet.Handler{Publisher: "Microsoft.Azure.Extensions", Type: "CustomScript"}, Version: "2.0",
+			Settings: jsonvalue.Encode(map[string]string{key: value}),
+		}},
+	}}}}))
+	checkPromises(t, r)
+	return r
+}
+
+func TestAShellsOwnVariablesAreCarriedOver(t *testing.T) {
+	for _, command := range []string{"cd ${TARGET:-/opt}", "echo ${target:0:4} ${TARGET}", "echo ${SECRET:-x} ${fill:-y}"} {
+		if got, want := settingsOf(t, liveScript(t, "commandToExecute", command)), `{"commandToExecute":"`+command+`"}`; got != want {
+			t.Errorf("got %q, want %s", got, want)
+		}
+	}
+}
+
+func TestAPackedScriptIsCopiedUnlessItHoldsASecret(t *testing.T) {
+	for script, secret := range map[string]bool{"./install --password hush-1234\n": true, "apt-get update --quiet\n": false} {
+		var zipped bytes.Buffer
+		zipper := gzip.NewWriter(&zipped)
+		assert.Must(zipper.Write([]byte(script)))
+		assert.NoError(t, zipper.Close())
+		for _, packed := range [][]byte{[]byte(script), zipped.Bytes()} {
+			encoded := base64.StdEncoding.EncodeToString(packed)
+			out := withoutComments(liveScript(t, "script", encoded))
+			if strings.Contains(out, encoded) == secret || strings.Contains(out, "${secret:a-script}") != secret {
+				t.Errorf("%q gives:\n%s", script, out)
+			}
+		}
 	}
 }
 

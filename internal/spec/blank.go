@@ -41,10 +41,8 @@ func (p *parser) blanks(n *node) (found bool) {
 	return found
 }
 
-var targetLookalike = regexp.MustCompile(`(?i)\$\{\s*target\s*[:.]`)
-
 // LooksLikeReference reports whether a declaration would take some of this
 // text for a secret, a target's variable or a blank, or refuse it as a slip for one.
 func LooksLikeReference(text string) bool {
-	return strings.Contains(text, "${") && (attempt.MatchString(text) || targetLookalike.MatchString(text) || blankForm.MatchString(text))
+	return strings.Contains(text, "${") && (attempt.MatchString(text) || targetAttempt.MatchString(text) || blankForm.MatchString(text))
 }

@@ -54,14 +54,14 @@ func (p *product) exposed(public settings) (names []string) {
 			names = append(names, path)
 		}
 	}
-	if encoded, _ := public.at(p.script).(string); p.script != "" && spec.LooksSecret("", decodeScript(encoded)) {
+	if encoded, _ := public.at(p.script).(string); p.script != "" && spec.LooksSecret("", DecodeScript(encoded)) {
 		names = append(names, "a "+p.script+" that seems to hold a secret")
 	}
 	return names
 }
 
-// decodeScript returns as much as can be read.
-func decodeScript(encoded string) string {
+// DecodeScript returns as much as can be read of a script in base64, perhaps compressed.
+func DecodeScript(encoded string) string {
 	script, _ := base64.StdEncoding.DecodeString(encoded)
 	if unzipped, err := gzip.NewReader(bytes.NewReader(script)); err == nil {
 		script, _ = io.ReadAll(io.LimitReader(unzipped, scriptLimit))
