@@ -2,9 +2,7 @@
 // them into an ARM template. It is pure: the same input gives the same bytes.
 package blueprint
 
-import (
-	"holdfast/internal/spec"
-)
+import "holdfast/internal/spec"
 
 // Role says what a resource is to its cluster.
 type Role string

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"holdfast/internal/jsonvalue"
 )
 
 // The command's last words, which tell the script what the machine is to be.
@@ -58,7 +60,7 @@ func (m Machine) Command() (Command, error) {
 		return Command{}, fmt.Errorf("its command has %d characters, and the limit is %d", len(line), most)
 	}
 	return Command{
-		Protected: json.RawMessage(compact(map[string]string{"commandToExecute": line})),
+		Protected: jsonvalue.Encode(map[string]string{"commandToExecute": line}),
 		Secrets:   slices.Sorted(slices.Values(secrets)),
 	}, nil
 }
@@ -123,17 +125,6 @@ func (m Machine) files(secrets *secretList) (paths, texts []string) {
 		paths, texts = append(paths, file.Path), append(texts, secrets.number(file.JSON))
 	}
 	return paths, texts
-}
-
-// compact writes one of this package's own values, all of which can be written.
-func compact(value any) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(err)
-	}
-	return strings.TrimSuffix(out.String(), "\n")
 }
 
 // assemble puts the settings where the script has its line for them. It leaves

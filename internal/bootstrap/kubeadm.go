@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"holdfast/internal/jsonvalue"
 )
 
 const kubeadmAPI = "kubeadm.k8s.io/v1beta4"
@@ -140,7 +142,7 @@ func (n *Node) joinConfiguration(windows bool) string {
 	if n.ControlPlane != nil {
 		c.ControlPlane = &struct{}{}
 	}
-	return compact(c) + "\n"
+	return string(jsonvalue.Encode(c)) + "\n"
 }
 
 // initConfiguration makes a token that never expires, so that a scale set can grow on any day with the model that it has.
@@ -155,5 +157,5 @@ func (n *Node) initConfiguration() string {
 	cluster.ControllerManager.Arguments = n.cloudProvider()
 	first := initConfiguration{typeMeta{kubeadmAPI, "InitConfiguration"}, []token{{n.token(), "0s"}}, n.registration()}
 	// A file that starts with a brace would be taken for a single JSON document.
-	return "---\n" + compact(first) + "\n---\n" + compact(cluster) + "\n"
+	return "---\n" + string(jsonvalue.Encode(first)) + "\n---\n" + string(jsonvalue.Encode(cluster)) + "\n"
 }

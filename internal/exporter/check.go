@@ -33,7 +33,7 @@ func (j *job) refusal(s *set, cause string) {
 func (j *job) checkSet(s *set, now time.Time) {
 	for _, e := range s.extensions {
 		if slices.ContainsFunc(s.Exceptions, func(x spec.Exception) bool {
-			return now.Before(x.Expires) && (len(x.Extensions) == 0 || slices.Contains(x.Extensions, e.Name))
+			return now.Before(x.Expires) && slices.Contains(x.Extensions, e.Name)
 		}) {
 			j.refuse(e, "exceptions: it would install the extension on excepted scale sets too")
 		}
@@ -101,7 +101,7 @@ func (j *job) advise(s *set) {
 	}{
 		{"match", true}, {"exclude", len(s.Exclude) > 0}, {"mode", s.Mode != spec.Enforce}, {"undeclared", s.Undeclared != spec.Keep},
 		{"keep", len(s.Keep) > 0}, {"write", s.Write != spec.Separate}, {"allowAKSManaged", s.AllowAKSManaged},
-		{"rollout", string(jsonvalue.Encode(s.Rollout)) != string(jsonvalue.Encode(spec.Rollout{BatchPercent: 20}))},
+		{"rollout", string(jsonvalue.Encode(s.Rollout)) != string(jsonvalue.Encode(spec.Rollout{BatchPercent: spec.DefaultBatchPercent}))},
 		{"aliases", some(func(e *extension) bool { return len(e.Aliases) > 0 })},
 		{"requires", some(func(e *extension) bool { return len(e.Requires) > 0 })},
 	} {

@@ -82,17 +82,13 @@ func Styles(format string) (names []string) {
 }
 
 func findTarget(o Options) (target, error) {
-	var styles []string
 	for _, t := range targets {
-		if !strings.EqualFold(t.format, o.Format) {
-			continue
-		}
-		if o.Style == "" || strings.EqualFold(string(t.style), string(o.Style)) {
+		if strings.EqualFold(t.format, o.Format) && (o.Style == "" || strings.EqualFold(string(t.style), string(o.Style))) {
 			return t, nil
 		}
-		styles = append(styles, string(t.style))
 	}
-	if styles == nil {
+	styles := Styles(o.Format)
+	if o.Format == "" || styles == nil {
 		return target{}, fmt.Errorf("--to cannot be %.40q; use one of %s", o.Format, strings.Join(Formats(), ", "))
 	}
 	return target{}, fmt.Errorf("--style cannot be %.40q for %s; use one of %s", o.Style, o.Format, strings.Join(styles, ", "))
@@ -173,6 +169,21 @@ func (j *job) gap() {
 	if j.out.Len() > 0 {
 		j.line("")
 	}
+}
+
+// enclose indents lines between an opening and a closing line.
+func enclose(open, lines, closing string) string {
+	if lines == "" {
+		return open + closing
+	}
+	var out strings.Builder
+	for line := range strings.Lines(lines) {
+		if line != "\n" {
+			out.WriteString("  ")
+		}
+		out.WriteString(line)
+	}
+	return open + "\n" + out.String() + closing
 }
 
 func (j *job) notice(s *set, format string, args ...any) {

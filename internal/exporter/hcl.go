@@ -34,21 +34,6 @@ func hclBody(attributes []attribute) string {
 	return out.String()
 }
 
-// enclose indents lines between an opening and a closing line.
-func enclose(open, lines, closing string) string {
-	if lines == "" {
-		return open + closing
-	}
-	var out strings.Builder
-	for line := range strings.Lines(lines) {
-		if line != "\n" {
-			out.WriteString("  ")
-		}
-		out.WriteString(line)
-	}
-	return open + "\n" + out.String() + closing
-}
-
 var (
 	identifierForm = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	// keywords mean something else as a bare key.

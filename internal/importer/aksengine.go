@@ -31,7 +31,7 @@ func (s *session) readAKSEngine(documents []*tree.Node) {
 		}
 		m := &apiModel{session: s, properties: s.get(n, "properties")}
 		m.kubernetes, m.master = s.get(m.properties, "orchestratorProfile", "kubernetesConfig"), s.get(m.properties, "masterProfile")
-		if kind := s.text(m.properties, "orchestratorProfile", "orchestratorType"); kind != "" && !sameText(kind, "Kubernetes") {
+		if kind := s.text(m.properties, "orchestratorProfile", "orchestratorType"); kind != "" && !strings.EqualFold(kind, "Kubernetes") {
 			s.fail(s.get(m.properties, "orchestratorProfile", "orchestratorType").Line, "only a Kubernetes cluster can be imported, and orchestratorType names another")
 		}
 		s.take(n, "apiVersion")
@@ -56,7 +56,7 @@ func (m *apiModel) cluster(root *tree.Node) *document {
 	}
 	ingress := m.ingress()
 	d.root.Add("identity", m.identity(ingress != nil)).Add("network", filled(m.network())).Add("outboundIPs", m.carry(m.kubernetes, "loadBalancerOutboundIPs"))
-	if sku := m.kubernetes.Get("loadBalancerSku").Scalar(); m.stack == sameText(sku, "basic") {
+	if sku := m.kubernetes.Get("loadBalancerSku").Scalar(); m.stack == strings.EqualFold(sku, "basic") {
 		m.take(m.kubernetes, "loadBalancerSku") // the one that Holdfast makes there
 	}
 	pools, windows := tree.NewList(), false
@@ -152,9 +152,9 @@ func (m *apiModel) kubeadm() *tree.Node {
 func (m *apiModel) ingress() (ingress *tree.Node) {
 	for _, addon := range m.items(m.kubernetes, "addons") {
 		switch {
-		case sameText(addon.Get("enabled").Scalar(), "false"):
+		case strings.EqualFold(addon.Get("enabled").Scalar(), "false"):
 			m.taken[addon] = true
-		case sameText(addon.Get("name").Scalar(), "appgw-ingress") && m.on(addon, "enabled"):
+		case strings.EqualFold(addon.Get("name").Scalar(), "appgw-ingress") && m.on(addon, "enabled"):
 			m.take(addon, "name")
 			ingress = tree.NewObject().Add("sku", cmp.Or(m.carry(addon, "config", "appgw-sku"), tree.String("WAF_v2")))
 			if m.master.Get("vnetSubnetID").IsEmpty() {

@@ -11,7 +11,7 @@ const sampleImage = "sample:sample:sample:latest"
 
 func (m *apiModel) controlPlane() *tree.Node {
 	plane := m.machines(tree.NewObject(), m.master, "the masters", false)
-	if sameText(m.text(m.master, "availabilityProfile"), "VirtualMachineScaleSets") {
+	if strings.EqualFold(m.text(m.master, "availabilityProfile"), "VirtualMachineScaleSets") {
 		remark(plane, "the model's masters are a scale set; a control plane is made of single machines")
 	}
 	if plane.Get("subnet") != nil {
@@ -30,17 +30,17 @@ func (m *apiModel) controlPlane() *tree.Node {
 func (m *apiModel) pool(profile *tree.Node) *tree.Node {
 	pool := tree.NewObject().Add("name", m.need(m.carryText(profile, "name"), "pool", "the pool has no name", ""))
 	switch kind := m.text(profile, "availabilityProfile"); {
-	case sameText(kind, "AvailabilitySet") || kind == "" && m.stack:
+	case strings.EqualFold(kind, "AvailabilitySet") || kind == "" && m.stack:
 		pool.Add("type", tree.String("availabilitySet"))
-	case kind != "" && !sameText(kind, "VirtualMachineScaleSets"):
+	case kind != "" && !strings.EqualFold(kind, "VirtualMachineScaleSets"):
 		pool.Add("type", m.blank("type", "the model's availabilityProfile is not known; give scaleSet or availabilitySet", "scaleSet"))
 	}
 	os, accelerated := m.text(profile, "osType"), "acceleratedNetworkingEnabled"
-	windows := sameText(os, "windows")
+	windows := strings.EqualFold(os, "windows")
 	if windows {
 		pool.Add("os", tree.String("windows"))
 		accelerated += "Windows"
-	} else if os != "" && !sameText(os, "linux") {
+	} else if os != "" && !strings.EqualFold(os, "linux") {
 		pool.Add("os", m.blank("os", "the model's osType is not known; give linux or windows", "linux"))
 	}
 	what := "pool " + firstWord(pool.Get("name").Text)

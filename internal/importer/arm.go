@@ -113,7 +113,7 @@ func (a *armFile) resource(in *scope, n *tree.Node, at fleet.ID, parent string) 
 	}
 	name := in.field(n, "name").Scalar()
 	switch condition := in.field(n, "condition"); {
-	case sameText(condition.Scalar(), "false"):
+	case strings.EqualFold(condition.Scalar(), "false"):
 		a.note("%s is left out, since its condition is false", name)
 		return
 	case holdsUnknown(condition):
@@ -237,7 +237,7 @@ func (a *armFile) deployment(in *scope, n *tree.Node, at fleet.ID, name string) 
 	at.Subscription = cmp.Or(in.field(n, "subscriptionId").Scalar(), at.Subscription)
 	at.Group = cmp.Or(in.field(n, "resourceGroup").Scalar(), at.Group)
 	inner := in.field(n, "properties", "expressionEvaluationOptions", "scope").Scalar()
-	if sameText(inner, "inner") || inner == "" && in.symbolic {
+	if strings.EqualFold(inner, "inner") || inner == "" && in.symbolic {
 		in = a.newScope(template, a.get(n, "properties", "parameters"), in)
 	}
 	a.template(in, template, at)

@@ -86,7 +86,7 @@ func (in *scope) copyIndex(args []*tree.Node) *tree.Node {
 		}
 	}
 	for _, l := range slices.Backward(in.loops) {
-		if name == "" && l.resource || name != "" && sameText(name, l.name) {
+		if name == "" && l.resource || name != "" && strings.EqualFold(name, l.name) {
 			return armFunctions["add"].do([]*tree.Node{l.index, offset})
 		}
 	}

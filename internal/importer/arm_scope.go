@@ -101,7 +101,7 @@ func isPropertyLoop(n *tree.Node) bool { return n.Get("input") != nil && n.Get("
 
 func (in *scope) propertyLoop(object *tree.Node, key string) *tree.Node {
 	loops := object.Get("copy").Elements()
-	if at := slices.IndexFunc(loops, func(n *tree.Node) bool { return isPropertyLoop(n) && sameText(n.Get("name").Scalar(), key) }); at >= 0 && !in.literal {
+	if at := slices.IndexFunc(loops, func(n *tree.Node) bool { return isPropertyLoop(n) && strings.EqualFold(n.Get("name").Scalar(), key) }); at >= 0 && !in.literal {
 		return loops[at]
 	}
 	return nil
@@ -124,7 +124,7 @@ func (in *scope) value(n *tree.Node) *tree.Node {
 		c.Items = append(c.Items, in.value(item))
 	}
 	for _, m := range n.Members {
-		if loops := m.Value.Elements(); !in.literal && sameText(m.Key, "copy") && len(loops) > 0 && isPropertyLoop(loops[0]) {
+		if loops := m.Value.Elements(); !in.literal && strings.EqualFold(m.Key, "copy") && len(loops) > 0 && isPropertyLoop(loops[0]) {
 			for _, each := range loops {
 				c.Add(each.Get("name").Scalar(), in.repeat(each))
 			}

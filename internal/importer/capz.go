@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"holdfast/internal/fleet"
@@ -26,7 +25,7 @@ func isCAPZ(n *tree.Node) bool {
 	return strings.Contains(strings.ToLower(n.Get("apiVersion").Scalar()), "cluster.x-k8s.io/") || machineSpec(n) != nil
 }
 
-func isKind(n *tree.Node, kind string) bool { return sameText(n.Get("kind").Scalar(), kind) }
+func isKind(n *tree.Node, kind string) bool { return strings.EqualFold(n.Get("kind").Scalar(), kind) }
 
 // capzFile is what a pool's neighbours tell of it.
 type capzFile struct {
@@ -78,7 +77,7 @@ func (c capzFile) pool(n *tree.Node) *scaleSet {
 	c.get(n, "spec", "template", "spec")
 	for _, item := range c.items(machine, "vmExtensions") {
 		e := c.extension(c.expand(item))
-		if sameText(e.Publisher, "Microsoft.Azure.ContainerUpstream") {
+		if strings.EqualFold(e.Publisher, "Microsoft.Azure.ContainerUpstream") {
 			set.notes = append(set.notes, e.name+" is left out, since CAPZ keeps it")
 		} else {
 			c.add(set, e, item.Line)
@@ -129,11 +128,4 @@ func (c capzFile) extension(n *tree.Node) *extension {
 	}
 	c.accountFor(e, n)
 	return e
-}
-
-func knownOS(name string) fleet.OS {
-	if os := fleet.OS(strings.ToLower(strings.TrimSpace(name))); slices.Contains([]fleet.OS{fleet.Linux, fleet.Windows}, os) {
-		return os
-	}
-	return ""
 }

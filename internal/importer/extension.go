@@ -81,8 +81,8 @@ func (s *session) tidy(e *extension) {
 	case strings.HasPrefix(strings.ToLower(e.tag), spec.MarkPrefix):
 		e.note("a Holdfast declaration gave it protected settings already; keep that one rather than this")
 		e.tag, e.vaultURL = "", ""
-	case !hasUnknown(e.tag) && utf8.RuneCountInString(e.tag) > 36:
-		e.note("forceUpdateTag is not carried over, being longer than 36 characters")
+	case !hasUnknown(e.tag) && utf8.RuneCountInString(e.tag) > spec.MaxForceUpdateTag:
+		e.note("forceUpdateTag is not carried over, being longer than %d characters", spec.MaxForceUpdateTag)
 		e.tag = ""
 	}
 	if e.hidden && e.protected.IsEmpty() && e.vaultURL == "" && needsProtected(e) {

@@ -83,6 +83,22 @@ func (s *session) carry(n *tree.Node, keys ...string) *tree.Node {
 	return s.public(keys[len(keys)-1], n)
 }
 
+// carryText is carry for values that are text, even where they look like numbers.
+func (s *session) carryText(n *tree.Node, keys ...string) *tree.Node {
+	if value := s.get(n, keys...); len(value.Pairs()) > 0 { // an empty tag is still a tag
+		s.taken[value] = true
+		n = s.public(keys[len(keys)-1], value)
+	} else {
+		n = s.carry(n, keys...)
+	}
+	n.Walk("", func(_ string, leaf *tree.Node) {
+		if leaf.Is(tree.Plain) || leaf.Is(tree.Null) {
+			leaf.Kind = tree.Text
+		}
+	})
+	return n
+}
+
 // public copies a value to a place that takes neither secrets nor references.
 func (s *session) public(key string, n *tree.Node) *tree.Node {
 	return transform(key, n, func(key string, leaf *tree.Node) *tree.Node {

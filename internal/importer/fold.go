@@ -27,7 +27,7 @@ func (v *scaleSet) title() string { return cmp.Or(v.label, v.id.Name) }
 
 // put adds an extension, in place of any of the same name.
 func (v *scaleSet) put(e *extension) (replaced *extension) {
-	at := slices.IndexFunc(v.extensions, func(other *extension) bool { return e.name != "" && sameText(other.name, e.name) })
+	at := slices.IndexFunc(v.extensions, func(other *extension) bool { return e.name != "" && strings.EqualFold(other.name, e.name) })
 	if at < 0 {
 		v.extensions = append(v.extensions, e)
 		return nil
@@ -36,7 +36,12 @@ func (v *scaleSet) put(e *extension) (replaced *extension) {
 	return replaced
 }
 
-func sameText(a, b string) bool { return strings.EqualFold(a, b) }
+func knownOS(name string) fleet.OS {
+	if os := fleet.OS(strings.ToLower(strings.TrimSpace(name))); slices.Contains([]fleet.OS{fleet.Linux, fleet.Windows}, os) {
+		return os
+	}
+	return ""
+}
 
 // maxExtensions is far above what a scale set can run.
 const maxExtensions = 200

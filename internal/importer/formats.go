@@ -146,7 +146,7 @@ func identify(text []byte) string {
 	}
 	for _, n := range documents {
 		switch {
-		case sameText(n.Get("apiVersion").Scalar(), spec.APIVersion):
+		case strings.EqualFold(n.Get("apiVersion").Scalar(), spec.APIVersion):
 			return "this is a Holdfast declaration already; check it with holdfast validate"
 		case n.Get("lineage") != nil && n.Get("terraform_version") != nil:
 			return "this is Terraform's own state file; " + showJSON

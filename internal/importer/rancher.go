@@ -69,7 +69,7 @@ func (s *session) aksCluster(config *tree.Node, objectName string) *document {
 			remark(zone, "Rancher makes no links or roles for this zone; list the networks of your DNS servers under hubNetworks, and see createRoles")
 		}
 		d.root.Add("privateCluster", tree.Bool(true)).Add("privateDnsZone", zone)
-		if sameText(zone.Scalar(), "none") {
+		if strings.EqualFold(zone.Scalar(), "none") {
 			d.root.Add("publicFqdn", tree.Bool(true))
 		}
 	}
@@ -89,26 +89,10 @@ func (s *session) aksCluster(config *tree.Node, objectName string) *document {
 // takeOff takes the switches that are off, which is the same as having none.
 func (s *session) takeOff(n *tree.Node, keys ...string) {
 	for _, key := range keys {
-		if sameText(n.Get(key).Scalar(), "false") {
+		if strings.EqualFold(n.Get(key).Scalar(), "false") {
 			s.take(n, key)
 		}
 	}
-}
-
-// carryText is carry for values that are text, even where they look like numbers.
-func (s *session) carryText(n *tree.Node, keys ...string) *tree.Node {
-	if value := s.get(n, keys...); len(value.Pairs()) > 0 { // an empty tag is still a tag
-		s.taken[value] = true
-		n = s.public(keys[len(keys)-1], value)
-	} else {
-		n = s.carry(n, keys...)
-	}
-	n.Walk("", func(_ string, leaf *tree.Node) {
-		if leaf.Is(tree.Plain) || leaf.Is(tree.Null) {
-			leaf.Kind = tree.Text
-		}
-	})
-	return n
 }
 
 // subscriptionIn returns the subscription of the pools' subnets, which must be the cluster's, or "".
@@ -150,7 +134,7 @@ func (s *session) aksPool(pool *tree.Node) *tree.Node {
 		out.Add(key, s.carry(pool, key))
 	}
 	out.Add("subnet", s.carry(pool, "vnetSubnetID")).Add("labels", s.carryText(pool, "nodeLabels")).Add("taints", s.carry(pool, "nodeTaints"))
-	if os := s.text(pool, "osType"); os != "" && !sameText(os, "linux") {
+	if os := s.text(pool, "osType"); os != "" && !strings.EqualFold(os, "linux") {
 		out.Add("osType", s.blank("osType", "an AKSCluster's pools run Linux, and this one does not; remove the pool", ""))
 	}
 	return s.account(out, pool, "node pool "+firstWord(out.Get("name").Text))

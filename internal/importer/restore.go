@@ -74,7 +74,7 @@ func (s *session) restore(d *document, f *family, declared []*tree.Node) {
 	remark(d.root, "this was exported from Holdfast, and takes its name, match and rollout from the export's note")
 	list := tree.NewList()
 	for _, noted := range f.export.extensions {
-		at := slices.IndexFunc(f.extensions(), func(e *extension) bool { return sameText(e.name, noted.As) })
+		at := slices.IndexFunc(f.extensions(), func(e *extension) bool { return strings.EqualFold(e.name, noted.As) })
 		if at < 0 || declared[at] == nil {
 			continue
 		}

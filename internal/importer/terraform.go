@@ -73,7 +73,7 @@ func (s *session) readTerraform(documents []*tree.Node) {
 
 func (t *terraformFile) resources(module *tree.Node) (all []resource) {
 	for _, n := range t.items(module, "resources") {
-		if !sameText(t.text(n, "mode"), "data") && n.Get("deposed_key") == nil {
+		if !strings.EqualFold(t.text(n, "mode"), "data") && n.Get("deposed_key") == nil {
 			all = append(all, resource{n, strings.ToLower(t.text(n, "type")), t.text(n, "address"), t.text(module, "address")})
 		}
 	}

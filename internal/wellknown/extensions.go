@@ -7,11 +7,14 @@ import (
 	"strings"
 
 	"holdfast/internal/fleet"
+	"holdfast/internal/spec"
 )
 
 // product is an extension that comes as one handler for each operating system.
 type product struct {
 	linux, windows fleet.Handler
+	// needs is what it cannot work without.
+	needs []spec.Requirement
 	// protected are the paths of settings that belong in protectedSettings.
 	protected []string
 	// script is a setting that holds a script in base64, perhaps compressed.
@@ -28,10 +31,12 @@ var products = []product{
 	{
 		linux:   handler("Microsoft.Azure.ActiveDirectory", "AADSSHLoginForLinux"),
 		windows: handler("Microsoft.Azure.ActiveDirectory", "AADLoginForWindows"),
+		needs:   []spec.Requirement{spec.SystemIdentity},
 	},
 	{
 		linux:     handler("Microsoft.Azure.Monitor", "AzureMonitorLinuxAgent"),
 		windows:   handler("Microsoft.Azure.Monitor", "AzureMonitorWindowsAgent"),
+		needs:     []spec.Requirement{spec.AnyIdentity, spec.DataCollectionRule},
 		protected: []string{"proxy.username", "proxy.password"},
 		lacks: func(has fleet.Identity, public, _ settings) string {
 			if has.User && !has.System && public.at("authentication.managedIdentity") == nil {
@@ -62,6 +67,7 @@ var products = []product{
 	{
 		linux:   handler("Microsoft.Azure.KeyVault", "KeyVaultForLinux"),
 		windows: handler("Microsoft.Azure.KeyVault", "KeyVaultForWindows"),
+		needs:   []spec.Requirement{spec.AnyIdentity},
 		lacks: func(has fleet.Identity, public, _ settings) string {
 			if has.User && public.at("authenticationSettings") == nil {
 				return "must be told which identity to use on a scale set that has a user-assigned one; name it in settings, under authenticationSettings"
@@ -87,6 +93,14 @@ func find(h fleet.Handler) (*product, fleet.OS) {
 		}
 	}
 	return nil, ""
+}
+
+// Needs returns what an extension is known to need.
+func Needs(h fleet.Handler) []spec.Requirement {
+	if p, _ := find(h); p != nil {
+		return p.needs
+	}
+	return nil
 }
 
 func (p *product) on(os fleet.OS) fleet.Handler {
