@@ -60,5 +60,3 @@ func aksObjects() []object {
 		}),
 	}
 }
-
-const taintPattern = `:(NoSchedule|PreferNoSchedule|NoExecute)$`

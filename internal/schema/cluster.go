@@ -18,7 +18,7 @@ func clusterObjects() []object {
 			"azureStack":    about("true, or an object, on Azure Stack Hub.").or(&Schema{Type: []string{"boolean"}}),
 			"identity":      about("Who the cluster is to Azure: a type alone, or an object. Default: nobody.").or(&Schema{Enum: identities}),
 			"network":       about("An existing subnet, or a virtual network to create."),
-			"outboundIPs":   about("How many public addresses the pools' load balancer has. Default: there is none.").within(0, 16),
+			"outboundIPs":   about("How many public addresses the pools' load balancer has; with 0 there is none. Default: 1 with a new network or a control plane, else 0.").within(0, 16),
 			"admin":         about("The administrator's account on every machine."),
 			"kubeadm":       about("Makes the machines Kubernetes nodes."),
 			"controlPlane":  about("Single Linux machines behind load balancers."),

@@ -81,7 +81,7 @@ func rolloutObjects() []object {
 			"batchPercent": about("The share of instances in one batch. Default: 20.").within(1, 100),
 			"soak":         about("The wait after each stage, such as 90s, 30m, 1h30m or 2d."),
 			"waves":        about("The order of scale sets. Each belongs to the first wave that matches it; the rest go last."),
-			"after":        about("The names of ExtensionSets that must finish first."),
+			"after":        about("The names of declarations of the same kind that must finish first."),
 			"windows":      about("When instances may be touched. Default: any time.").filled(),
 		}),
 		part[spec.Wave](fields{

@@ -60,6 +60,7 @@ const (
 	namePattern  = `^[A-Za-z0-9]([\w.-]*\w)?$`
 	guidPattern  = `^(/subscriptions/)?[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}$`
 	idPattern    = `^/[Ss]ubscriptions/`
+	taintPattern = `:(NoSchedule|PreferNoSchedule|NoExecute)$`
 )
 
 // kind adds the fields that every declaration has.
