@@ -82,16 +82,14 @@ func TestWhatATargetCannotExpressIsRefusedByName(t *testing.T) {
 
 func TestWhatOnlyHoldfastCanDoIsRefusedByEveryTarget(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	for reason, change := range map[string]func(*spec.ExtensionSet){
-		"manage: presence":           func(s *spec.ExtensionSet) { s.Extensions[0].Presence = true },
-		"removeAfter":                func(s *spec.ExtensionSet) { s.Extensions[0].RemoveAfter = "b" },
-		"${target:name} in settings": func(s *spec.ExtensionSet) { s.Extensions[0].Settings = []byte(`{"a":"${target:name}"}`) },
-		"exceptions":                 func(s *spec.ExtensionSet) { s.Exceptions = []spec.Exception{{Expires: now.Add(time.Hour)}} },
+	for reason, more := range map[string]string{
+		"manage: presence":           "- {name: b, publisher: p, manage: presence}",
+		"removeAfter":                "- {name: b, state: absent, removeAfter: a}",
+		"${target:name} in settings": "  settings: {a: '${target:name}'}",
+		"exceptions":                 "exceptions: {match: {names: web}, extensions: a, reason: r, owner: o, expires: 2030-01-01}",
 	} {
 		for _, format := range Formats() {
-			sets := declared(head)
-			change(sets[0])
-			if _, err := Export(sets, Options{Format: format, Now: now}); err == nil || !strings.Contains(err.Error(), reason) {
+			if _, err := Export(declared(head+more), Options{Format: format, Now: now}); err == nil || !strings.Contains(err.Error(), reason) {
 				t.Errorf("%s: want a refusal of %q, got %v", format, reason, err)
 			}
 		}
@@ -142,7 +140,7 @@ func TestANoteDoesNotSpeakForAPoolThatCarriesMore(t *testing.T) {
 }
 
 func TestCAPZGivesBackWhatWasExported(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"a", " ", "$", "$$", "${HOME}", "${A:-b}", "{", "}", "\n", "'", `"`, `\`, "#", ": ", "no", "1.10", "é", "\t"})
+	pieces := rapid.SampledFrom([]string{"a", " ", "$", "$$", "${HOME}", "${A:-b}", "${target:0}", "{", "}", "\n", "'", `"`, `\`, "#", ": ", "no", "1.10", "é", "\t"})
 	text := rapid.Custom(func(t *rapid.T) string { return strings.Join(rapid.SliceOfN(pieces, 0, 5).Draw(t, "pieces"), "") })
 	rapid.Check(t, func(t *rapid.T) {
 		protected := text.Draw(t, "before") + rapid.SampledFrom([]string{"${secret:token}", "${secret:token}-${secret:token}"}).Draw(t, "secret") + text.Draw(t, "after")
