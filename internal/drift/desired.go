@@ -19,12 +19,9 @@ type Revision struct {
 // Key is an extension's name as records and maps spell it.
 func Key(name string) string { return strings.ToLower(name) }
 
-// MarkPrefix starts a forceUpdateTag that stands for protected settings.
-const MarkPrefix = "hf1-"
-
 // MarkOf returns the mark that an extension carries, or "" if Holdfast did not put one there.
 func MarkOf(extension *fleet.Extension) string {
-	if !strings.HasPrefix(extension.ForceUpdateTag, MarkPrefix) {
+	if !strings.HasPrefix(extension.ForceUpdateTag, spec.MarkPrefix) {
 		return ""
 	}
 	return extension.ForceUpdateTag

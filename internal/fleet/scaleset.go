@@ -53,9 +53,15 @@ type Identity struct {
 	System, User bool
 }
 
+// PauseTag, with any value, has Holdfast leave a scale set or a machine alone.
+const PauseTag = "holdfast-pause"
+
+// Tag returns the value of one of the scale set's tags.
+func (s *ScaleSet) Tag(name string) (value string, ok bool) { return Tag(s.Tags, name) }
+
 // Tag returns a tag's value. Azure treats tag names without regard to case.
-func (s *ScaleSet) Tag(name string) (value string, ok bool) {
-	for key, value := range s.Tags {
+func Tag(tags map[string]string, name string) (value string, ok bool) {
+	for key, value := range tags {
 		if strings.EqualFold(key, name) {
 			return value, true
 		}

@@ -9,6 +9,8 @@ package kind
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"time"
 
 	"holdfast/internal/azure"
@@ -115,6 +117,23 @@ type Assessment struct {
 	// Memory replaces what is kept, unless it is nil. It holds no secret, and
 	// stays the same while nothing changes. Later releases must read it.
 	Memory json.RawMessage
+}
+
+// Add adds a finding, unless it is there already.
+func (a *Assessment) Add(finding Finding) {
+	if !slices.Contains(a.Findings, finding) {
+		a.Findings = append(a.Findings, finding)
+	}
+}
+
+// Find adds a finding that names no time.
+func (a *Assessment) Find(status drift.Status, format string, args ...any) {
+	a.Add(Finding{Status: status, Reason: fmt.Sprintf(format, args...)})
+}
+
+// Notice adds a notice.
+func (a *Assessment) Notice(format string, args ...any) {
+	a.Notices = append(a.Notices, fmt.Sprintf(format, args...))
 }
 
 // Finding is one reason why a target is pending, held or failed.

@@ -52,19 +52,19 @@ func (p *planner) planUpdates() {
 
 	switch {
 	case live.State.busy() && (len(waiting) > 0 || p.after.Creating || live.State.is("Creating")):
-		p.find(drift.Pending, "waiting for AKS: the cluster is %s", live.State)
+		p.out.Find(drift.Pending, "waiting for AKS: the cluster is %s", live.State)
 	case live.State.busy():
 	case slices.ContainsFunc(p.have.pools, func(live whole[pool]) bool { return live.known.Properties.State.busy() }):
 		for _, live := range p.have.pools {
 			name, s := live.known.Name, live.known.Properties.State
 			if s.busy() && len(waiting) > 0 || p.declares(name) && (s.deleting() || s.is("Creating")) {
-				p.find(drift.Pending, "waiting for AKS: node pool %s is %s", name, s)
+				p.out.Find(drift.Pending, "waiting for AKS: node pool %s is %s", name, s)
 			}
 		}
 	case live.State.failed():
 		p.planRetry(clusterName(p.want), p.rewrite(nil), live.State, p.after.Creating && live.State.is("Failed"))
 	case live.Power.stopped() && len(waiting) > 0:
-		p.find(drift.Held, "the cluster is stopped, and AKS changes only a running one; start it with: %s", p.azCluster("start"))
+		p.out.Find(drift.Held, "the cluster is stopped, and AKS changes only a running one; start it with: %s", p.azCluster("start"))
 	default:
 		p.planFailedPools()
 		if !p.unready {
@@ -82,7 +82,7 @@ func (p *planner) planRetry(name string, w write, s state, ours bool) {
 	if !ours && !p.released("retry "+name) {
 		why := cmp.Or(p.after.Failure, "its activity log says why")
 		p.report(change)
-		p.find(drift.Failed, "%s is %s (%s); once the cause is mended, --force has AKS try again", name, s, why)
+		p.out.Find(drift.Failed, "%s is %s (%s); once the cause is mended, --force has AKS try again", name, s, why)
 		return
 	}
 	p.change(change)
@@ -136,7 +136,7 @@ func (p *planner) compareFixed() {
 	}
 	if len(d) > 0 {
 		p.report(update("fixed fields of "+clusterName(c), d))
-		p.find(drift.Held, "%s cannot be changed in place; declare what the cluster has, migrate it with az where AKS offers that, or declare a new cluster under another name", d.paths())
+		p.out.Find(drift.Held, "%s cannot be changed in place; declare what the cluster has, migrate it with az where AKS offers that, or declare a new cluster under another name", d.paths())
 	}
 }
 
@@ -167,7 +167,7 @@ func (p *planner) planSettings() {
 			d, edits[profile+"privateDNSZone"] = append(d, zone...), spec.AKSNoZone
 		} else {
 			p.report(update("zone of "+clusterName(c), zone))
-			p.find(drift.Held, "privateDnsZone: none reimages every node, and cannot be undone; --force does it")
+			p.out.Find(drift.Held, "privateDnsZone: none reimages every node, and cannot be undone; --force does it")
 		}
 	}
 	if len(d) > 0 {
@@ -196,11 +196,11 @@ func (p *planner) planVersion() {
 	change := update("version of "+clusterName(p.want), d)
 	switch order := spec.CompareKubernetesVersions(have, want); {
 	case order > 0:
-		p.notice("the cluster runs Kubernetes %s, above the declared %s, and is left there", have, want)
+		p.out.Notice("the cluster runs Kubernetes %s, above the declared %s, and is left there", have, want)
 	case order == 0:
 	case spec.CompareKubernetesVersions(nextMinor(have), want) < 0:
 		p.report(change)
-		p.find(drift.Held, "AKS upgrades one minor version at a time, and the cluster runs %s; declare kubernetesVersion: %s first", have, nextMinor(have))
+		p.out.Find(drift.Held, "AKS upgrades one minor version at a time, and the cluster runs %s; declare kubernetesVersion: %s first", have, nextMinor(have))
 	default:
 		p.change(change)
 		p.offer(p.rewrite(document{"kubernetesVersion": want}), change)

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"holdfast/internal/drift"
-	"holdfast/internal/spec"
 )
 
 // planFoundations plans the group, identity and zone of a cluster that does not exist.
@@ -26,7 +25,7 @@ func (p *planner) ensure(w write) {
 	}
 	p.unready = true
 	if live := p.have.plain(id); live != nil {
-		p.find(drift.Pending, "waiting for %s, which is %s", w.name, live.Properties.State)
+		p.out.Find(drift.Pending, "waiting for %s, which is %s", w.name, live.Properties.State)
 		return
 	}
 	change, group := creation(w.name, place(id)), groupOf(id)
@@ -48,7 +47,7 @@ func (p *planner) checkFoundations() {
 	lost := func(w write) {
 		p.unready = true
 		p.report(creation(w.name, place(resource(w.ref.ID))))
-		p.find(drift.Held, "%s is gone from under the cluster, and a new one would not be the same; create it under the same name, and have AKS take it up with: %s",
+		p.out.Find(drift.Held, "%s is gone from under the cluster, and a new one would not be the same; create it under the same name, and have AKS take it up with: %s",
 			w.name, p.azCluster("update"))
 	}
 	if c.Identity != "" && live.Identity.user().Is(c.Identity) && p.have.plain(c.Identity) == nil {
@@ -60,7 +59,7 @@ func (p *planner) checkFoundations() {
 		lost(newZone(zone))
 	}
 	if live.Identity.Type == "" && len(needs(c, custom)) > 0 {
-		p.notice("the cluster runs as a service principal, whose roles Holdfast does not check")
+		p.out.Notice("the cluster runs as a service principal, whose roles Holdfast does not check")
 	}
 }
 
@@ -73,55 +72,7 @@ func (p *planner) checkPrincipal() {
 	case was == "" || p.before.Identity != key(p.want.Identity) || strings.EqualFold(was, now) || p.released("principal "+now):
 		p.after.Identity, p.after.Principal = key(p.want.Identity), now
 	case p.want.Identity != "":
-		p.find(drift.Held, "identity %s has been created again, and is another principal; --force says that AKS has taken it up, which it does with: %s",
+		p.out.Find(drift.Held, "identity %s has been created again, and is another principal; --force says that AKS has taken it up, which it does with: %s",
 			p.want.Identity.Name(), p.azCluster("update"))
 	}
-}
-
-func (p *planner) azCluster(verb string) string {
-	return azIn(p.want.Resource(), "aks", verb, "--name", p.want.ClusterName)
-}
-
-func (p *planner) planLinks() {
-	c, zone, live := p.want, p.have.zone, p.have.cluster
-	if live != nil && zone == "" {
-		if len(c.HubNetworks) > 0 && c.PrivateDNSZone == "" && strings.EqualFold(live.known.Properties.Access.Zone, spec.AKSNoZone) {
-			p.find(drift.Held, "the cluster has no private zone to link hubNetworks to; remove them")
-		}
-		return
-	}
-	for _, hub := range c.HubNetworks {
-		w := newLink(c, zone, hub)
-		switch l := linkTo(p.have.links, hub); {
-		case l == nil:
-			change := creation(w.name, place(hub))
-			p.change(change)
-			p.checkWatched(w)
-			if !p.checkRival(hub) && p.have.exists(zone) && p.have.exists(hub) {
-				p.offer(w, change)
-			}
-		case l.Properties.State.failed():
-			p.find(drift.Failed, "the %s has failed; delete it, and Holdfast makes it again: %s", w.name, unlinkCommand(l))
-		case l.Properties.State.busy(), strings.EqualFold(l.Properties.LinkState, "InProgress"):
-			p.find(drift.Pending, "waiting for the %s", w.name)
-		default:
-			continue
-		}
-		// A system zone is linked once AKS has made it.
-		p.unready = p.unready || c.CustomZone() != "" || p.have.exists(zone)
-	}
-}
-
-// checkRival reports whether a network is taken by another zone of the same name.
-func (p *planner) checkRival(network resource) bool {
-	l := linkTo(p.have.rivals, network)
-	if l != nil {
-		p.block("network %s is already linked to another zone of this name, and can be linked to only one; declare that one, %s, as privateDnsZone, or if nothing resolves through it run: %s",
-			network.Name(), l.ID.Parent(), unlinkCommand(l))
-	}
-	return l != nil
-}
-
-func unlinkCommand(l *link) string {
-	return azIn(l.ID, "network", "private-dns", "link", "vnet", "delete", "--zone-name", l.ID.Parent().Name(), "--name", l.ID.Name())
 }

@@ -19,7 +19,7 @@ func (p *planner) checkNetwork() {
 			az("provider", "register", "--namespace", r.namespace, "--subscription", r.subscription, "--wait"))
 	}
 	if len(p.have.unsearched) > 0 {
-		p.notice("the zones in subscription %s could not be read, so a link to another zone of the same name there would go unseen", strings.Join(p.have.unsearched, ", "))
+		p.out.Notice("the zones in subscription %s could not be read, so a link to another zone of the same name there would go unseen", strings.Join(p.have.unsearched, ", "))
 	}
 	for _, hub := range c.HubNetworks {
 		if p.have.network(hub) == nil {
@@ -65,7 +65,7 @@ func (p *planner) checkSubnets() {
 		case outbound == "userAssignedNATGateway" && s.Properties.NATGateway.ID == "":
 			p.block("outboundType: %s needs a NAT gateway on subnet %s; attach one, or use loadBalancer", outbound, id.Name())
 		case s.Properties.RouteTable.ID != "" && p.want.Network.Plugin == "kubenet":
-			p.notice("kubenet writes routes to %s, so the cluster's identity needs Network Contributor there too, which Holdfast does not check; "+
+			p.out.Notice("kubenet writes routes to %s, so the cluster's identity needs Network Contributor there too, which Holdfast does not check; "+
 				"with custom DNS servers as well, AKS documents that the first attempt at a private cluster fails", s.Properties.RouteTable.ID.Name())
 		}
 	}
@@ -160,9 +160,9 @@ func (p *planner) checkDNS(spoke *network) {
 			"set privateDnsZone to the id of a zone called %s, with an identity and hubNetworks", c.Spoke().Name(), spec.AKSZoneName(c.Location))
 	case live == nil || !live.known.Properties.State.succeeded() || linkTo(p.have.links, c.Spoke()) != nil:
 	case outside:
-		p.notice("AKS's own link from the zone to %s is missing; if the zone has been created again it lacks the API's record too, which only AKS writes: %s", c.Spoke().Name(), p.azCluster("update"))
+		p.out.Notice("AKS's own link from the zone to %s is missing; if the zone has been created again it lacks the API's record too, which only AKS writes: %s", c.Spoke().Name(), p.azCluster("update"))
 	default:
-		p.notice("AKS's own link from the zone to %s is missing, so its nodes cannot resolve the API; Holdfast leaves that link to AKS: %s", c.Spoke().Name(), p.azCluster("update"))
+		p.out.Notice("AKS's own link from the zone to %s is missing, so its nodes cannot resolve the API; Holdfast leaves that link to AKS: %s", c.Spoke().Name(), p.azCluster("update"))
 	}
 }
 
@@ -172,7 +172,7 @@ func (p *planner) checkServer(spoke *network, server netip.Addr) {
 	elsewhere := len(c.HubNetworks) > 0 || slices.ContainsFunc(p.have.links, func(l link) bool { return !l.Properties.Network.ID.Is(c.Spoke()) })
 	switch {
 	case i < 0 && elsewhere:
-		p.notice("DNS server %s is in no network that Holdfast can see; it must forward %s to a resolver in a linked network", server, p.have.zone.Name())
+		p.out.Notice("DNS server %s is in no network that Holdfast can see; it must forward %s to a resolver in a linked network", server, p.have.zone.Name())
 	case i < 0:
 		p.doubt("dns", "network %s uses DNS servers elsewhere, and no other network can see the zone; add the network of the servers, or of the resolver that they forward to, to hubNetworks", c.Spoke().Name())
 	case slices.ContainsFunc(c.HubNetworks, all[i].id.Is):

@@ -104,7 +104,7 @@ func (o *observer) readIdentity(ctx context.Context) (err error) {
 			o.principalID = "" // no role goes to an identity that the cluster does not use
 		}
 	}
-	if !fleet.IsSubscription(o.principalID) {
+	if !fleet.IsSubscription(o.principalID) { // any GUID has that form; nothing else may go into a filter or a command
 		o.principalID = ""
 	}
 	return err

@@ -1,8 +1,6 @@
 package aks
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -43,12 +41,12 @@ func (p *planner) tornDown() bool {
 	live, group := p.have.cluster, p.have.plain(groupOf(p.want.Resource()))
 	switch {
 	case live != nil && live.known.Properties.State.deleting():
-		p.find(drift.Held, "the cluster is being deleted, so %s", spared)
+		p.out.Find(drift.Held, "the cluster is being deleted, so %s", spared)
 	case group != nil && group.Properties.State.deleting():
-		p.find(drift.Held, "the cluster's resource group is being deleted, so %s", spared)
+		p.out.Find(drift.Held, "the cluster's resource group is being deleted, so %s", spared)
 	case live == nil && p.after.Existed && !p.forced("gone"):
 		p.report(creation(clusterName(p.want)))
-		p.find(drift.Held, "the cluster once existed and is gone, so it is not made again and %s; remove the declaration, or --force creates a new, empty cluster", spared)
+		p.out.Find(drift.Held, "the cluster once existed and is gone, so it is not made again and %s; remove the declaration, or --force creates a new, empty cluster", spared)
 	default:
 		return false
 	}
@@ -78,27 +76,17 @@ func (p *planner) assessment() kind.Assessment {
 	const room = 4
 	if findings := p.out.Findings; len(findings) > room {
 		for _, finding := range findings {
-			p.notice("%s", finding.Reason)
+			p.out.Notice("%s", finding.Reason)
 		}
 	}
 	p.out.Failure, p.out.Memory = p.failure, jsonvalue.Encode(p.after)
 	return p.out
 }
 
-func (p *planner) find(status drift.Status, format string, args ...any) {
-	if finding := (kind.Finding{Status: status, Reason: fmt.Sprintf(format, args...)}); !slices.Contains(p.out.Findings, finding) {
-		p.out.Findings = append(p.out.Findings, finding)
-	}
-}
-
-func (p *planner) notice(format string, args ...any) {
-	p.out.Notices = append(p.out.Notices, fmt.Sprintf(format, args...))
-}
-
 // block holds for a fault that is certain.
 func (p *planner) block(format string, args ...any) {
 	p.blocked = true
-	p.find(drift.Held, format, args...)
+	p.out.Find(drift.Held, format, args...)
 }
 
 // doubt holds for a fault that a network which Holdfast cannot see might make up for.
@@ -142,27 +130,4 @@ func (p *planner) checkWatched(w write) {
 			return
 		}
 	}
-}
-
-var shellWord = regexp.MustCompile(`^[\w/.:=@-]+$`)
-
-func quoted(word string) string {
-	if shellWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-// az writes a command for a person to paste into a shell.
-func az(words ...string) string {
-	command := "az"
-	for _, word := range words {
-		command += " " + quoted(word)
-	}
-	return command
-}
-
-// azIn is az for a command that names a resource by its subscription and group.
-func azIn(id resource, words ...string) string {
-	return az(append(words, "--subscription", id.Group().Subscription, "--resource-group", id.Group().Group)...)
 }

@@ -35,7 +35,7 @@ func (p *planner) planPools() {
 	}
 	for _, live := range p.have.pools {
 		if !p.declares(live.known.Name) {
-			p.notice("node pool %s is not declared, and is left alone", live.known.Name)
+			p.out.Notice("node pool %s is not declared, and is left alone", live.known.Name)
 		}
 	}
 }
@@ -49,7 +49,7 @@ func (p *planner) aheadOfCluster(want spec.AKSNodePool) bool {
 	running := p.have.cluster.known.Properties.version()
 	ahead := spec.CompareKubernetesVersions(want.KubernetesVersion, running) > 0
 	if ahead && p.want.KubernetesVersion == "" {
-		p.find(drift.Held, "node pool %s cannot run %s under a control plane at %s; give the cluster a kubernetesVersion", want.Name, want.KubernetesVersion, running)
+		p.out.Find(drift.Held, "node pool %s cannot run %s under a control plane at %s; give the cluster a kubernetesVersion", want.Name, want.KubernetesVersion, running)
 	}
 	return ahead
 }
@@ -77,7 +77,7 @@ func (p *planner) comparePoolFixed(want spec.AKSNodePool, have *poolProfile) {
 	d.text("subnet", string(have.Subnet), string(want.Subnet))
 	if len(d) > 0 {
 		p.report(update("fixed fields of "+poolName(want.Name), d))
-		p.find(drift.Held, "%s of node pool %s cannot be changed in place; declare the pool under a new name, move the workloads, and delete the old one yourself", d.paths(), want.Name)
+		p.out.Find(drift.Held, "%s of node pool %s cannot be changed in place; declare the pool under a new name, move the workloads, and delete the old one yourself", d.paths(), want.Name)
 	}
 }
 
@@ -119,7 +119,7 @@ func (p *planner) planPoolSettings(want spec.AKSNodePool, live *whole[pool]) {
 	change := update("settings of "+poolName(want.Name), d)
 	p.change(change)
 	if have.Power.stopped() {
-		p.find(drift.Held, "node pool %s is stopped; start it, and Holdfast goes on", want.Name)
+		p.out.Find(drift.Held, "node pool %s is stopped; start it, and Holdfast goes on", want.Name)
 	} else if !have.State.failed() {
 		p.offer(p.rewritePool(live, edits), change)
 	}
@@ -139,14 +139,14 @@ func (p *planner) planSize(want spec.AKSNodePool, have *poolProfile, edits docum
 			size, most = document{"enableAutoScaling": true, "minCount": bounds.Min, "maxCount": bounds.Max}, bounds.Max
 		}
 	case have.Autoscale:
-		p.notice("an autoscaler sets the count of node pool %s, so the declared one is not used; declare autoscale, or turn it off in AKS", want.Name)
+		p.out.Notice("an autoscaler sets the count of node pool %s, so the declared one is not used; declare autoscale, or turn it off in AKS", want.Name)
 	case have.Count != *want.Count:
 		d.add("count", have.Count, *want.Count)
 		size, most = document{"count": *want.Count}, *want.Count
 	}
 	if most < have.Count && !p.forced(fmt.Sprintf("shrink %s from %d to %d", want.Name, have.Count, most)) {
 		p.report(update("size of "+poolName(want.Name), d))
-		p.find(drift.Held, "node pool %s has %d nodes, and the declaration allows %d; declare more, or --force lets AKS remove the rest", want.Name, have.Count, most)
+		p.out.Find(drift.Held, "node pool %s has %d nodes, and the declaration allows %d; declare more, or --force lets AKS remove the rest", want.Name, have.Count, most)
 		return nil
 	}
 	for name, value := range size {
@@ -160,7 +160,7 @@ func (p *planner) planPoolVersion(want spec.AKSNodePool, live *whole[pool]) {
 	have := &live.known.Properties
 	if spec.CompareKubernetesVersions(have.version(), want.KubernetesVersion) >= 0 {
 		if want.KubernetesVersion == "" && spec.CompareKubernetesVersions(have.version(), p.want.KubernetesVersion) < 0 {
-			p.notice("node pool %s runs Kubernetes %s; give it a kubernetesVersion to have its nodes upgraded too", want.Name, have.version())
+			p.out.Notice("node pool %s runs Kubernetes %s; give it a kubernetesVersion to have its nodes upgraded too", want.Name, have.version())
 		}
 		return
 	}
@@ -169,7 +169,7 @@ func (p *planner) planPoolVersion(want spec.AKSNodePool, live *whole[pool]) {
 	change := update("version of "+poolName(want.Name), d)
 	p.change(change)
 	if have.Power.stopped() {
-		p.find(drift.Held, "node pool %s is stopped; start it, and Holdfast goes on", want.Name)
+		p.out.Find(drift.Held, "node pool %s is stopped; start it, and Holdfast goes on", want.Name)
 	} else if !p.aheadOfCluster(want) && !p.poolFailed() {
 		p.offer(p.rewritePool(live, document{"orchestratorVersion": want.KubernetesVersion}), change)
 	}

@@ -1,7 +1,6 @@
 package aks
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -81,16 +80,10 @@ func (p *planner) planRoles() {
 			}
 		case afterwards:
 			p.report(change)
-			p.notice("once the cluster exists its identity needs %s; Holdfast then prints the command, or assigns it if createRoles is true", n)
+			p.out.Notice("once the cluster exists its identity needs %s; Holdfast then prints the command, or assigns it if createRoles is true", n)
 		default:
 			p.report(change)
-			p.find(drift.Held, "the cluster's identity lacks %s; set createRoles: true, or have somebody who may assign roles run: %s", n, p.assignCommand(n))
+			p.out.Find(drift.Held, "the cluster's identity lacks %s; set createRoles: true, or have somebody who may assign roles run: %s", n, p.assignCommand(n))
 		}
 	}
-}
-
-func (p *planner) assignCommand(n need) string {
-	lookUp := `"$(` + az("identity", "show", "--ids", string(p.want.Identity), "--query", "principalId", "--output", "tsv") + `)"`
-	return "az role assignment create --assignee-object-id " + cmp.Or(p.have.principalID, lookUp) +
-		" --assignee-principal-type ServicePrincipal --role " + quoted(n.role.name) + " --scope " + quoted(string(n.scope))
 }

@@ -86,12 +86,12 @@ func (v *visit) readNodes(ctx context.Context) {
 }
 
 func (v *visit) cannotRead(ctx context.Context, err error) {
-	finding := kind.Finding{Status: drift.Failed, Reason: "cannot read the nodes' run commands: " + v.clean(ctx, err.Error())}
+	finding := kind.Finding{Status: drift.Failed, Reason: "cannot read the nodes' run commands: " + v.cleanAll(ctx, err.Error())}
 	if e := azure.AsError(err); e.Kind != azure.Denied && e.Kind != azure.Invalid {
 		finding.Status, finding.Until = drift.Pending, v.Now.Add(max(e.RetryAfter, 30*time.Second))
 	}
 	v.unreadable = true
-	v.add(finding)
+	v.out.Add(finding)
 }
 
 // note takes in what the listing, and the reason for this look, say of a node.
@@ -192,7 +192,7 @@ func (v *visit) takeAnswer(ctx context.Context, r *reading) {
 		verdict, reason = nodefile.Failed, "the script gave no answer in 20 minutes"
 	}
 	if reason != "" {
-		reason = v.clean(ctx, reason)
+		reason = v.cleanAll(ctx, reason)
 	}
 	if r.Sent, r.Lost = nil, 0; sent.Check {
 		r.takeCheck(verdict, reason)

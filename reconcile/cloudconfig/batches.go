@@ -67,7 +67,7 @@ func (v *visit) planChecks(ctx context.Context, p *pool) {
 		case n.Sent != nil && n.Sent.Check:
 			running = append(running, n)
 		case n.Unchecked != "" && n.holds(v.current.ID) && n.Power == fleet.Running:
-			v.find(drift.Held, "the file on node %s could not be checked (%s); a re-sync tries again", n.Name, n.Unchecked)
+			v.out.Find(drift.Held, "the file on node %s could not be checked (%s); a re-sync tries again", n.Name, n.Unchecked)
 		case !n.Check || n.Sent != nil || n.Unread:
 		case v.Audit || n.Damage != "" || v.usable(ctx, n.Revision) == nil:
 			n.Check = false

@@ -3,7 +3,6 @@ package cloudconfig
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -40,7 +39,7 @@ func (v *visit) halt(where, reason string) {
 	}
 }
 
-// halted is the barrier of a stopped revision. It is reported once, and not for each place that it keeps waiting.
+// halted is the barrier of a revision that may go nowhere. Its cause is reported once, and not for each place that it keeps waiting.
 var halted = &kind.Finding{}
 
 // watchHealth follows the nodes that were healthy before their delivery. They
@@ -58,7 +57,7 @@ func (v *visit) watchHealth() {
 			default:
 				const reason = "it is not healthy 20 minutes after its delivery"
 				if v.stop(p, n.Name, reason); v.memory.Halt == nil {
-					v.find(drift.Failed, "node %s of %s: %s; mend it, or use --force to go on", n.Name, p, reason)
+					v.out.Find(drift.Failed, "node %s of %s: %s; mend it, or use --force to go on", n.Name, p, reason)
 				}
 			}
 		}
@@ -107,7 +106,7 @@ func (v *visit) findBarrier(ctx context.Context) (*kind.Finding, error) {
 		}
 	}
 	if cause := v.config.Config.MissingPrimary(scaleSets, 0); cause != "" {
-		v.find(drift.Held, "%s; add it to config", cause)
+		v.out.Find(drift.Held, "%s; add it to config", cause)
 		return halted, nil
 	}
 	if !v.memory.Finished.IsZero() {
@@ -205,7 +204,7 @@ func (v *visit) gate(p *pool, spread *rollout.Spread) *kind.Finding {
 	wave, name := rollout.Wave(v.config.Rollout, p.set)
 	if gate := spread.Ask(p.set.ID.Key(), wave, v.Now); !gate.Open {
 		if len(v.config.Rollout.Waves) > 0 && v.owes(p) {
-			v.out.Notices = append(v.out.Notices, fmt.Sprintf("%s is in the wave %q", p, name))
+			v.out.Notice("%s is in the wave %q", p, name)
 		}
 		reason := strings.ReplaceAll(gate.Reason, "ExtensionSet/", kindName+"/")
 		if gate.Until.IsZero() {

@@ -3,7 +3,6 @@
 package cloudconfig
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,7 +29,7 @@ func (*reconciler) Name() string { return kindName }
 func Render(declarations *spec.Declarations, name string) ([]byte, error) {
 	config := spec.Find[*spec.CloudConfig](declarations.Targets, name)
 	if config == nil {
-		return nil, fmt.Errorf("no CloudConfig is called %.200q", name)
+		return nil, fmt.Errorf("no declaration is called CloudConfig/%s", name)
 	}
 	return config.Document(), nil
 }
@@ -109,7 +108,7 @@ func (r *reconciler) Assess(ctx context.Context, look *kind.Look) (kind.Assessme
 
 func (v *visit) conclude() {
 	if h := v.memory.Halt; h != nil {
-		v.find(drift.Failed, "revision %s is stopped, because it failed on %s (%s); change the declaration or the secret, or use --force to go on", v.current.ID, h.Where, h.Reason)
+		v.out.Find(drift.Failed, "revision %s is stopped, because it failed on %s (%s); change the declaration or the secret, or use --force to go on", v.current.ID, h.Where, h.Reason)
 	}
 	if v.Audit {
 		// Nothing is on its way, so nothing waits.
@@ -120,48 +119,9 @@ func (v *visit) conclude() {
 	v.out.Facts = v.facts()
 	v.memory.forgetUnheld()
 	v.out.Memory = jsonvalue.Encode(v.memory)
-
-	slices.SortStableFunc(v.offers, func(a, b offer) int { return cmp.Compare(a.urgency, b.urgency) })
-	for _, o := range v.offers[:min(len(v.offers), mostOffers)] {
-		after, _ := recall(v.out.Memory) // a copy of what has just been encoded
-		after.Steps++
-		o.record(after)
-		o.Memory = jsonvalue.Encode(after)
-		v.out.Steps = append(v.out.Steps, o.Step)
-	}
-}
-
-// offer is a step, and what must be remembered if it is taken.
-type offer struct {
-	kind.Step
-	urgency urgency
-	record  func(*memory)
-}
-
-// urgency orders the offers. The engine takes one in a pass.
-type urgency int
-
-const (
-	repairing urgency = iota
-	inSecret
-	spreading
-	checking
-)
-
-// mostOffers bounds the alternatives, each of which carries a whole memory.
-const mostOffers = 8
-
-// token returns a word that no earlier step had, even if the memory has been lost.
-func (v *visit) token() string {
-	return "r" + jsonvalue.Digest([]string{v.Name, fmt.Sprint(v.memory.Steps), v.Now.Format(time.RFC3339Nano)})[:11]
-}
-
-func (v *visit) find(status drift.Status, format string, args ...any) {
-	v.add(kind.Finding{Status: status, Reason: fmt.Sprintf(format, args...)})
+	v.offerSteps()
 }
 
 func (v *visit) await(since time.Time, format string, args ...any) {
-	v.add(kind.Finding{Status: drift.Pending, Since: since, Reason: fmt.Sprintf(format, args...)})
+	v.out.Add(kind.Finding{Status: drift.Pending, Since: since, Reason: fmt.Sprintf(format, args...)})
 }
-
-func (v *visit) add(finding kind.Finding) { v.out.Findings = append(v.out.Findings, finding) }

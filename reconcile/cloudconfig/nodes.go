@@ -67,7 +67,7 @@ func (v *visit) proves(p *pool) (verified bool) {
 
 // obstacle says what keeps a node from a delivery for longer than a rollout should wait, or returns nil.
 func (v *visit) obstacle(n *node) *kind.Finding {
-	_, paused := (&fleet.ScaleSet{Tags: n.Tags}).Tag(pauseTag)
+	_, paused := fleet.Tag(n.Tags, fleet.PauseTag)
 	var reason string
 	switch {
 	case n.Power == fleet.Stopped:
@@ -75,7 +75,7 @@ func (v *visit) obstacle(n *node) *kind.Finding {
 	case n.Protected:
 		reason = "protected from scale set actions; lift the protection"
 	case paused:
-		reason = "paused by the tag " + pauseTag + "; remove the tag to go on"
+		reason = "paused by the tag " + fleet.PauseTag + "; remove the tag to go on"
 	case n.OS == "":
 		reason = "of an operating system that Azure does not name"
 	case !n.BusySince.IsZero() && v.Now.Sub(n.BusySince) >= busyLimit:
@@ -103,7 +103,7 @@ func (v *visit) planPool(ctx context.Context, p *pool, spread *rollout.Spread) {
 	if len(lacking) > 0 {
 		v.out.Changes = append(v.out.Changes, v.change(p, lacking))
 		if p.hold != nil {
-			v.add(*p.hold)
+			v.out.Add(*p.hold)
 		} else if want, due := v.choose(ctx, p, v.unhindered(lacking), spread); len(delivering) == 0 {
 			v.offerBatch(p, want, due)
 		} else if want != nil && want.ID == p.Pinned {
@@ -130,7 +130,7 @@ func (v *visit) unhindered(lacking []*node) (ready []*node) {
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(held)) {
-		v.find(drift.Held, "%s: %s", nodeNames(held[reason]), reason)
+		v.out.Find(drift.Held, "%s: %s", nodeNames(held[reason]), reason)
 	}
 	if len(busy) > 0 {
 		v.await(busy[0].BusySince, "waiting for %s to finish another operation", nodeNames(busy))
@@ -146,10 +146,10 @@ func (v *visit) mayRetry(n *node) bool {
 		return true
 	case v.memory.Halt != nil && f.Revision == v.current.ID && !f.Refused:
 	case f.Tries >= mostTries && !f.Refused:
-		v.find(drift.Failed, "the delivery to node %s has failed %d times (%s); mend the node, and use --force", n.Name, f.Tries, f.Reason)
+		v.out.Find(drift.Failed, "the delivery to node %s has failed %d times (%s); mend the node, and use --force", n.Name, f.Tries, f.Reason)
 	case v.Now.Before(f.At.Add(retryAfter)):
 		until := f.At.Add(retryAfter)
-		v.add(kind.Finding{Status: drift.Failed, Until: until, Reason: fmt.Sprintf("the delivery to node %s failed (%s); it is tried again at %s", n.Name, f.Reason, phrase.Time(until))})
+		v.out.Add(kind.Finding{Status: drift.Failed, Until: until, Reason: fmt.Sprintf("the delivery to node %s failed (%s); it is tried again at %s", n.Name, f.Reason, phrase.Time(until))})
 	default:
 		return true
 	}
@@ -201,10 +201,10 @@ func (v *visit) undisturbed(p *pool, ready []*node) []*node {
 	return ready
 }
 
-// wait reports why something waits, unless that has been said.
+// wait reports why something waits. A finding without a reason stands for one that is reported elsewhere.
 func (v *visit) wait(why *kind.Finding) {
-	if why.Reason != "" && !slices.Contains(v.out.Findings, *why) {
-		v.add(*why)
+	if why.Reason != "" {
+		v.out.Add(*why)
 	}
 }
 

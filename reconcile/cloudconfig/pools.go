@@ -19,10 +19,7 @@ import (
 	"holdfast/internal/spec"
 )
 
-const (
-	pauseTag    = "holdfast-pause"
-	readsAtOnce = 8
-)
+const readsAtOnce = 8
 
 // pool is a scale set, or a Cluster's single machines, which are described as one.
 type pool struct {
@@ -163,7 +160,7 @@ func takes(config *spec.CloudConfig, cluster *spec.Cluster, set *fleet.ScaleSet)
 // belongs goes by the tag and not the name: a namesake must not be given the
 // credential, and a pool that is no longer declared still holds it.
 func belongs(cluster *spec.Cluster, tags map[string]string) bool {
-	owner, _ := (&fleet.ScaleSet{Tags: tags}).Tag(spec.ClusterTag)
+	owner, _ := fleet.Tag(tags, spec.ClusterTag)
 	return strings.EqualFold(owner, cluster.Prefix())
 }
 
@@ -176,7 +173,7 @@ func (v *visit) cannotList(ctx context.Context, err error, where fleet.ID, what 
 	case azure.Gone:
 	case azure.Denied, azure.Invalid:
 		v.unlisted = append(v.unlisted, where.Subscription)
-		v.find(drift.Failed, "cannot list %s: %s", what, v.clean(ctx, err.Error()))
+		v.out.Find(drift.Failed, "cannot list %s: %s", what, v.cleanAll(ctx, err.Error()))
 	default:
 		return err
 	}
@@ -247,8 +244,8 @@ func (v *visit) holdOf(p *pool) *kind.Finding {
 	hold := func(status drift.Status, format string, args ...any) *kind.Finding {
 		return &kind.Finding{Status: status, Reason: p.String() + " " + fmt.Sprintf(format, args...)}
 	}
-	if _, tagged := p.set.Tag(pauseTag); tagged {
-		return hold(drift.Held, "is paused by the tag %s; remove the tag to go on", pauseTag)
+	if _, tagged := p.set.Tag(fleet.PauseTag); tagged {
+		return hold(drift.Held, "is paused by the tag %s; remove the tag to go on", fleet.PauseTag)
 	} else if reason := v.Paused(p.set.ID); reason != "" {
 		return hold(drift.Held, "is %s", reason)
 	} else if p.set.Owner() == fleet.AKS && !v.config.Nodes.AllowAKSManaged {

@@ -54,7 +54,7 @@ func (v *visit) planRestart(ctx context.Context, client *kube.Client, w spec.Clo
 	live, err := client.Workload(ctx, w.Namespace, w.Kind, w.Name)
 	switch {
 	case err != nil:
-		v.add(kind.Finding{Status: drift.Failed, Until: v.Now.Add(recheckAfter), Reason: "cannot restart " + name + ": " + azure.OneLine(err.Error())})
+		v.out.Add(kind.Finding{Status: drift.Failed, Until: v.Now.Add(recheckAfter), Reason: "cannot restart " + name + ": " + azure.OneLine(err.Error())})
 		return false, false
 	case live.RestartedFor != owed.Token:
 		v.offerRestart(client, w, live)
@@ -62,7 +62,7 @@ func (v *visit) planRestart(ctx context.Context, client *kube.Client, w spec.Clo
 	case live.Settled || slices.Contains(owed.Excused, name):
 		return true, false
 	case live.Manual:
-		v.find(drift.Held, "%s does not replace its pods by itself, so they may still use the previous file; delete them", name)
+		v.out.Find(drift.Held, "%s does not replace its pods by itself, so they may still use the previous file; delete them", name)
 		return false, false
 	case owed.InHand != name || live.Updated > owed.Updated:
 		owed.InHand, owed.Since, owed.Updated = name, v.Now, live.Updated
@@ -71,7 +71,7 @@ func (v *visit) planRestart(ctx context.Context, client *kube.Client, w spec.Clo
 		if owed.Revision == v.current.ID && kept.Pinned != v.current.ID {
 			v.halt(name, reason)
 		} else {
-			v.find(drift.Failed, "%s: %s; mend it, or use --force to go on", name, reason)
+			v.out.Find(drift.Failed, "%s: %s; mend it, or use --force to go on", name, reason)
 		}
 		return false, true
 	}

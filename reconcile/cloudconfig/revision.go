@@ -48,7 +48,7 @@ func (v *visit) revisionOf(ctx context.Context, config *spec.CloudConfig) (*revi
 			return nil, &azure.Error{Kind: azure.Invalid, Message: "the secret " + read.Ref.String() + " is empty"}
 		}
 		if text := read.Value.Reveal(); text != strings.TrimSpace(text) && config == v.config {
-			v.out.Notices = append(v.out.Notices, "the secret "+read.Ref.Name+" starts or ends with a space or a line break, which is delivered too; store it again without")
+			v.out.Notice("the secret %s starts or ends with a space or a line break, which is delivered too; store it again without", read.Ref.Name)
 		}
 		r.Secrets[name], values[name] = read.Ref, read.Value
 	}
@@ -112,7 +112,8 @@ func (v *visit) readEarlierSecrets(ctx context.Context) {
 	}
 }
 
-func (v *visit) clean(ctx context.Context, text string) string {
+// cleanAll is Clean for the credentials of earlier revisions too.
+func (v *visit) cleanAll(ctx context.Context, text string) string {
 	v.readEarlierSecrets(ctx)
 	return v.Clean(ctx, text)
 }

@@ -40,7 +40,7 @@ func (v *visit) planSecret(ctx context.Context) {
 	client, err := v.connect(ctx, declared.Kubeconfig)
 	if err != nil {
 		kept.UnreachedSince = cmp.Or(kept.UnreachedSince, v.Now)
-		v.add(kind.Finding{Status: drift.Failed, Until: v.Now.Add(recheckAfter), Reason: azure.OneLine(err.Error())})
+		v.out.Add(kind.Finding{Status: drift.Failed, Until: v.Now.Add(recheckAfter), Reason: azure.OneLine(err.Error())})
 		return
 	}
 	defer client.Close()
@@ -96,7 +96,7 @@ func (v *visit) unreached(err error) {
 		v.unsure = true
 		return
 	}
-	v.add(kind.Finding{Status: drift.Failed, Reason: reason, Until: v.Now.Add(recheckAfter)})
+	v.out.Add(kind.Finding{Status: drift.Failed, Reason: reason, Until: v.Now.Add(recheckAfter)})
 }
 
 // identify returns the revision that the Secret holds, or "".
@@ -139,7 +139,7 @@ func (v *visit) secretPause() *kind.Finding {
 func (v *visit) offerSecret(ctx context.Context, client *kube.Client, entry kube.Entry) (offered bool) {
 	kept, want := v.memory.Secret, v.current
 	if entry.Immutable {
-		v.find(drift.Held, "%s is immutable; delete it, and Holdfast makes it again", v.secretName())
+		v.out.Find(drift.Held, "%s is immutable; delete it, and Holdfast makes it again", v.secretName())
 		return false
 	}
 	if v.barrier != nil && kept.Pinned != want.ID {

@@ -20,7 +20,7 @@ var platform = []string{
 
 // spared reports whether an undeclared extension stays, whatever `undeclared` says.
 func spared(desired drift.Desired, live *fleet.Extension) bool {
-	handler := live.Publisher + "/" + live.Type
+	handler := live.Handler.String()
 	matches := func(pattern string) bool { return spec.Glob(pattern, live.Name) || spec.Glob(pattern, handler) }
 	return slices.ContainsFunc(platform, matches) || slices.ContainsFunc(desired.Keep, matches)
 }

@@ -67,5 +67,5 @@ func mark(content drift.Content) string {
 	if content.ForceUpdateTag != nil {
 		input.Tag = *content.ForceUpdateTag
 	}
-	return drift.MarkPrefix + jsonvalue.Digest(input)
+	return spec.MarkPrefix + jsonvalue.Digest(input)
 }

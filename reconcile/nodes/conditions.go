@@ -34,9 +34,9 @@ func (p *planner) checkRequirements(m *machine) {
 			switch lack := p.lack(m, need); {
 			case lack == "":
 			case wanted.Audit:
-				p.find(drift.Drifted, "%s cannot work on %s without %s", wanted.Name, m.Name, lack)
+				p.out.Find(drift.Drifted, "%s cannot work on %s without %s", wanted.Name, m.Name, lack)
 			default:
-				p.find(drift.Held, "%s cannot work on %s without %s", wanted.Name, m.Name, lack)
+				p.out.Find(drift.Held, "%s cannot work on %s without %s", wanted.Name, m.Name, lack)
 				p.spare(m, wanted)
 			}
 		}
@@ -74,7 +74,7 @@ func (p *planner) keepPredecessors(pool *spec.ClusterPool, machines []*machine) 
 		for _, m := range machines {
 			if slices.ContainsFunc(m.live.Extensions, func(e fleet.Extension) bool { return extensions.Unwanted(old, &e) }) {
 				p.spare(m, old)
-				p.find(drift.Drifted, "%s stays until %s is healthy on every running machine of %s", old.Name, old.RemoveAfter, poolPart(pool))
+				p.out.Find(drift.Drifted, "%s stays until %s is healthy on every running machine of %s", old.Name, old.RemoveAfter, poolPart(pool))
 			}
 		}
 	}
@@ -110,7 +110,7 @@ func (p *planner) awaitEarlier(pool *spec.ClusterPool, all map[*spec.ClusterPool
 
 // owes reports whether a machine has yet to succeed with a declaration. One that is left alone keeps nobody waiting.
 func (p *planner) owes(m *machine, declaration string) bool {
-	if _, paused := p.existing(m.Resource).tag(pauseTag); paused || m.live.Power == fleet.Stopped || m.desired.Instances == spec.InstancesNone {
+	if _, paused := p.existing(m.Resource).tag(fleet.PauseTag); paused || m.live.Power == fleet.Stopped || m.desired.Instances == spec.InstancesNone {
 		return false
 	}
 	its := func(wanted *drift.Wanted) bool {

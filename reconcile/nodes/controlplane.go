@@ -22,7 +22,7 @@ func (p *planner) reviewControlPlane() {
 	used := m.Founded || !m.Founding && (len(lost) > 0 || p.hasJoinedPool())
 	if plane.Join && used && standing == 0 {
 		p.withholdMembers(0)
-		p.find(drift.Held, "the cluster had a control plane and none of its machines is left; kubeadm init runs at first creation only, "+
+		p.out.Find(drift.Held, "the cluster had a control plane and none of its machines is left; kubeadm init runs at first creation only, "+
 			"so restore a machine from its disk or a backup, or declare a new cluster under another name")
 		return
 	}
@@ -35,7 +35,7 @@ func (p *planner) reviewControlPlane() {
 		if !used || !plane.Join {
 			way = "--force creates it again, as at first"
 		}
-		p.find(drift.Held, "the control-plane machine %s once existed and is missing; %s", name, way)
+		p.out.Find(drift.Held, "the control-plane machine %s once existed and is missing; %s", name, way)
 	}
 	first := plane.MachineName(0)
 	p.founds = plane.Join && !used && !p.withheld[first] && p.seen.resources[key(p.ResourceID(machineType, first))] == nil

@@ -97,7 +97,7 @@ func (p *planner) planCreation(missing []*blueprint.Resource) {
 	}
 	for _, of := range order {
 		if p.deployment(of).running() {
-			p.find(drift.Pending, "waiting: the deployment %s is running", of.deployment(p.Cluster))
+			p.out.Find(drift.Pending, "waiting: the deployment %s is running", of.deployment(p.Cluster))
 			continue
 		}
 		ready := p.readyGrants
@@ -117,7 +117,7 @@ func (p *planner) readyGrants(missing []*blueprint.Resource) (ready []*blueprint
 		switch {
 		case slices.ContainsFunc(r.Needs, func(id string) bool { return !p.usable[key(id)] }):
 		case principal == "":
-			p.find(drift.Held, "%s does not exist or has no identity, so it cannot be given a role; create the identity, or declare another", r.Grant.Holder)
+			p.out.Find(drift.Held, "%s does not exist or has no identity, so it cannot be given a role; create the identity, or declare another", r.Grant.Holder)
 		default:
 			ready = append(ready, r.Bind(principal))
 		}
@@ -160,10 +160,10 @@ func isFounder(r *blueprint.Resource) bool { return isMember(r) && r.Index == 0 
 
 func (p *planner) mayCreate(pool *spec.ClusterPool) bool {
 	for _, obstacle := range p.obstacles[pool.Name] {
-		p.find(drift.Held, "%s is not created, since it would lack an extension: %s", poolPart(pool), obstacle)
+		p.out.Find(drift.Held, "%s is not created, since it would lack an extension: %s", poolPart(pool), obstacle)
 	}
 	if pool.Join && !pool.IsControlPlane() && !p.joinable {
-		p.notice("%s is created once the control plane has bootstrapped", poolPart(pool))
+		p.out.Notice("%s is created once the control plane has bootstrapped", poolPart(pool))
 		return false
 	}
 	return len(p.obstacles[pool.Name]) == 0

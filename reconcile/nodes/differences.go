@@ -25,7 +25,7 @@ func (p *planner) holdDifferences(r *blueprint.Resource, live *found) {
 	for i := range paths {
 		paths[i] = fields[i].Path
 	}
-	p.find(drift.Held, "%s differs from its declaration in %s, which Holdfast does not change in place: %s", label(r), strings.Join(paths, ", "), p.way(r))
+	p.out.Find(drift.Held, "%s differs from its declaration in %s, which Holdfast does not change in place: %s", label(r), strings.Join(paths, ", "), p.way(r))
 }
 
 func (p *planner) way(r *blueprint.Resource) string {

@@ -16,8 +16,6 @@ import (
 	"holdfast/reconcile/rollout"
 )
 
-const pauseTag = "holdfast-pause"
-
 // machine is a single machine that exists, and the way to its declared extensions.
 type machine struct {
 	*blueprint.Resource
@@ -56,13 +54,13 @@ func (p *planner) planMachines() {
 	}
 }
 
-// planExtensions makes a job for each of a pool's machines that needs a change. All but one batch of them are spares.
+// planExtensions makes a job for each of a pool's machines that needs a change. All but one batch of them are in reserve.
 func (p *planner) planExtensions(pool *spec.ClusterPool, machines []*machine, busy bool) {
 	if len(machines) == 0 {
 		return
 	}
 	if p.deployment(poolPart(pool)).running() {
-		p.find(drift.Pending, "waiting: the deployment %s is running", poolPart(pool).deployment(p.Cluster))
+		p.out.Find(drift.Pending, "waiting: the deployment %s is running", poolPart(pool).deployment(p.Cluster))
 		return
 	}
 	sets := p.setsOf(p.look, pool)
@@ -72,7 +70,7 @@ func (p *planner) planExtensions(pool *spec.ClusterPool, machines []*machine, bu
 		for i := range m.plan.Changes {
 			if change := &m.plan.Changes[i]; untouched && !m.cannotWait(change) {
 				change.ReportOnly = true
-				p.find(drift.Drifted, "reported only: the machines of %s fall under rollout.instances: none", poolPart(pool))
+				p.out.Find(drift.Drifted, "reported only: the machines of %s fall under rollout.instances: none", poolPart(pool))
 			}
 		}
 		next := p.report(m)
@@ -84,9 +82,9 @@ func (p *planner) planExtensions(pool *spec.ClusterPool, machines []*machine, bu
 		}
 		j := p.extensionJob(m, *next)
 		if pool.IsControlPlane() {
-			j.spare, room = room <= 0, 0
+			j.reserve, room = room <= 0, 0
 		} else if !m.fresh {
-			j.spare, room = room <= 0, room-1
+			j.reserve, room = room <= 0, room-1
 		}
 		p.jobs = append(p.jobs, j)
 	}
@@ -116,7 +114,7 @@ func (p *planner) inspect(pool *spec.ClusterPool) (machines []*machine, busy boo
 		for _, e := range m.live.Extensions {
 			if e.State.Busy() && (len(m.plan.Changes) > 0 || extensions.Declaration(desired, &e) != nil) {
 				busy = true
-				p.find(drift.Pending, "waiting: %s on %s is %s", e.Name, m.Name, e.State)
+				p.out.Find(drift.Pending, "waiting: %s on %s is %s", e.Name, m.Name, e.State)
 			}
 		}
 	}
@@ -152,11 +150,11 @@ func (m *machine) nameOf(change drift.Change) string { return change.Name + " on
 // report says how a machine stands, and returns its next change, if it has one.
 func (p *planner) report(m *machine) (next *drift.Change) {
 	for _, wanted := range m.failed {
-		p.find(drift.Failed, "%s has failed on %s: see az vm get-instance-view -g %s -n %[2]s; it runs again once its declaration changes, or you delete the extension",
+		p.out.Find(drift.Failed, "%s has failed on %s: see az vm get-instance-view -g %s -n %[2]s; it runs again once its declaration changes, or you delete the extension",
 			wanted.Name, m.Name, p.ResourceGroup)
 	}
 	for _, hold := range m.plan.Holds {
-		p.find(drift.Held, "%s: %s", m.Name, hold.Reason)
+		p.out.Find(drift.Held, "%s: %s", m.Name, hold.Reason)
 	}
 	p.out.Notices = append(p.out.Notices, m.plan.Notices...)
 	for i, change := range m.plan.Changes {
@@ -169,15 +167,15 @@ func (p *planner) report(m *machine) (next *drift.Change) {
 		}
 	}
 	if next != nil && m.live.Power == fleet.Stopped {
-		p.find(drift.Held, "%s is stopped, and will catch up once started", m.Name)
+		p.out.Find(drift.Held, "%s is stopped, and will catch up once started", m.Name)
 		return nil
 	}
 	return next
 }
 
 func (p *planner) mayChange(m *machine, next *drift.Change, pool []*machine) bool {
-	if _, tagged := p.existing(m.Resource).tag(pauseTag); tagged {
-		p.find(drift.Held, "%s is paused by the tag %s; remove the tag to go on", m.Name, pauseTag)
+	if _, tagged := p.existing(m.Resource).tag(fleet.PauseTag); tagged {
+		p.out.Find(drift.Held, "%s is paused by the tag %s; remove the tag to go on", m.Name, fleet.PauseTag)
 		return false
 	}
 	switch {
@@ -193,7 +191,7 @@ func (p *planner) mayChange(m *machine, next *drift.Change, pool []*machine) boo
 	}
 	i := slices.IndexFunc(pool, func(other *machine) bool { return slices.Contains(other.failed, next.Wanted) })
 	if i >= 0 && !p.look.Released("spread "+m.Pool.Name+" "+next.Key()) {
-		p.find(drift.Held, "%s goes no further in %s, since it has failed on %s; mend it there, or use --force for one more batch", next.Name, poolPart(m.Pool), pool[i].Name)
+		p.out.Find(drift.Held, "%s goes no further in %s, since it has failed on %s; mend it there, or use --force for one more batch", next.Name, poolPart(m.Pool), pool[i].Name)
 		return false
 	}
 	return true
@@ -205,7 +203,7 @@ func (p *planner) awaitsWave(pool *spec.ClusterPool, sets []*spec.ExtensionSet, 
 	for _, declared := range sets {
 		wait, waits := p.waits[turn{pool.Name, declared.Name}]
 		if waits && (change.Wanted == nil || change.Wanted.Set == declared.Name) && !p.look.Released("wave "+declared.Name) {
-			p.out.Findings = append(p.out.Findings, wait)
+			p.out.Add(wait)
 			return true
 		}
 	}
@@ -239,7 +237,7 @@ func (p *planner) inWindow(sets []*spec.ExtensionSet) bool {
 		finding.Until = opens
 		finding.Reason = "outside the maintenance window, which opens at " + phrase.Time(opens) + "; --force goes ahead with one batch"
 	}
-	p.out.Findings = append(p.out.Findings, finding)
+	p.out.Add(finding)
 	return false
 }
 

@@ -1,7 +1,6 @@
 package nodes
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -48,17 +47,6 @@ func (p *planner) plan() {
 	p.setAside()
 }
 
-func (p *planner) find(status drift.Status, format string, args ...any) {
-	finding := kind.Finding{Status: status, Reason: fmt.Sprintf(format, args...)}
-	if !slices.Contains(p.out.Findings, finding) {
-		p.out.Findings = append(p.out.Findings, finding)
-	}
-}
-
-func (p *planner) notice(format string, args ...any) {
-	p.out.Notices = append(p.out.Notices, fmt.Sprintf(format, args...))
-}
-
 func (p *planner) existing(r *blueprint.Resource) *found { return p.seen.resources[key(r.ID)] }
 
 func (p *planner) deployment(of part) *history { return p.seen.deployments[of.deployment(p.Cluster)] }
@@ -68,11 +56,11 @@ func (p *planner) groupStands() bool {
 	m, group := p.memory, p.seen.group
 	switch {
 	case group == nil && m.Group == "":
-		p.find(drift.Held, "the resource group %s does not exist, and Holdfast creates none; create it with az group create -n %[1]s -l %s", p.ResourceGroup, p.Location)
+		p.out.Find(drift.Held, "the resource group %s does not exist, and Holdfast creates none; create it with az group create -n %[1]s -l %s", p.ResourceGroup, p.Location)
 		return false
 	case group == nil || group.state().Is(fleet.Deleting):
 		m.Group, m.Deleted = key(p.Group().String()), true
-		p.find(drift.Held, "the resource group %s is being, or has been, deleted; take %s out of the declarations, or create the group again and then use --force",
+		p.out.Find(drift.Held, "the resource group %s is being, or has been, deleted; take %s out of the declarations, or create the group again and then use --force",
 			p.ResourceGroup, p.ID())
 		return false
 	}
@@ -80,7 +68,7 @@ func (p *planner) groupStands() bool {
 	// A group can go and come back between two looks. Its deployment history goes with it.
 	if m.Deleted || empty && m.Witness != "" && p.seen.deployments[m.Witness] == nil {
 		if m.Deleted = !p.look.Released("group"); m.Deleted {
-			p.find(drift.Held, "the resource group %s seems to have been deleted since Holdfast knew it; --force builds the cluster there anew", p.ResourceGroup)
+			p.out.Find(drift.Held, "the resource group %s seems to have been deleted since Holdfast knew it; --force builds the cluster there anew", p.ResourceGroup)
 			return false
 		}
 		if empty {
@@ -133,12 +121,12 @@ func (p *planner) owns(r *blueprint.Resource, live *found) bool {
 	owner, tagged := live.tag(spec.ClusterTag)
 	switch {
 	case tagged && !strings.EqualFold(owner, p.Prefix()):
-		p.find(drift.Held, "%s has the tag %s of another cluster; give this one another name or resource group", label(r), spec.ClusterTag)
+		p.out.Find(drift.Held, "%s has the tag %s of another cluster; give this one another name or resource group", label(r), spec.ClusterTag)
 	case !tagged && (r.Role == blueprint.ScaleSet || r.Role == blueprint.Machine):
-		p.find(drift.Held, "%s exists, and Holdfast did not create it; rename the pool, or hand it over with the tags %s=%s and %s=%s",
+		p.out.Find(drift.Held, "%s exists, and Holdfast did not create it; rename the pool, or hand it over with the tags %s=%s and %s=%s",
 			label(r), spec.ClusterTag, p.Prefix(), spec.ClusterPoolTag, r.Pool.Name)
 	case !tagged && r.Role == blueprint.Identity:
-		p.find(drift.Held, "%s exists, and Holdfast did not create it, so it gets no role and no machine; rename the cluster, or hand it over with the tag %s=%s",
+		p.out.Find(drift.Held, "%s exists, and Holdfast did not create it, so it gets no role and no machine; rename the cluster, or hand it over with the tag %s=%s",
 			label(r), spec.ClusterTag, p.Prefix())
 	default:
 		return true
@@ -151,16 +139,16 @@ func (p *planner) owns(r *blueprint.Resource, live *found) bool {
 func (p *planner) settled(r *blueprint.Resource, live *found) bool {
 	switch state, ours := live.state(), p.memory.Unfinished[label(r)]; {
 	case state.Is(fleet.Deleting), state.Is(fleet.Creating), ours && state.Busy():
-		p.find(drift.Pending, "waiting: %s is %s", label(r), state)
+		p.out.Find(drift.Pending, "waiting: %s is %s", label(r), state)
 	case !state.Is(fleet.Failed):
 		return true
 	case !ours:
-		p.notice("the last operation on %s failed", label(r))
+		p.out.Notice("the last operation on %s failed", label(r))
 		return true
 	case r.Role == blueprint.Machine && p.hasFailedExtension(r):
 		return true // which is reported, and mended, as an extension
 	default:
-		p.find(drift.Failed, "the creation of %s failed%s; mend the cause and delete it, and Holdfast creates it again", label(r), p.why(r))
+		p.out.Find(drift.Failed, "the creation of %s failed%s; mend the cause and delete it, and Holdfast creates it again", label(r), p.why(r))
 	}
 	return false
 }
@@ -176,7 +164,7 @@ func (p *planner) reviewCount(r *blueprint.Resource, live *found) int {
 	p.out.Changes = append(p.out.Changes, drift.Change{
 		Action: drift.Update, Name: "capacity of " + r.Name, Fields: []drift.Field{field("count", live.SKU.Capacity, want)}, ReportOnly: true,
 	})
-	p.find(drift.Held, "the count of pool %s has changed, and Holdfast never sets a capacity: run az vmss scale -g %s -n %s --new-capacity %d, "+
+	p.out.Find(drift.Held, "the count of pool %s has changed, and Holdfast never sets a capacity: run az vmss scale -g %s -n %s --new-capacity %d, "+
 		"or use --force to leave it to the autoscaler", r.Pool.Name, p.ResourceGroup, r.Name, want)
 	return was
 }
@@ -201,7 +189,7 @@ func (p *planner) reviewSurplus() {
 			}
 			name := string(role) + " " + live.Name
 			p.out.Changes = append(p.out.Changes, drift.Change{Action: drift.Remove, Name: name, ReportOnly: true})
-			p.find(drift.Held, "%s is no longer declared, and Holdfast deletes nothing: drain and delete it, or remove its tag %s", name, spec.ClusterTag)
+			p.out.Find(drift.Held, "%s is no longer declared, and Holdfast deletes nothing: drain and delete it, or remove its tag %s", name, spec.ClusterTag)
 		}
 	}
 }

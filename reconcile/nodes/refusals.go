@@ -12,7 +12,6 @@ import (
 	"holdfast/internal/blueprint"
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
-	"holdfast/internal/jsonvalue"
 	"holdfast/internal/kind"
 	"holdfast/internal/phrase"
 )
@@ -49,21 +48,11 @@ func (p *planner) setAside() {
 		}
 		if j.refusal.Reason != "" {
 			p.memory.Refused[j.what] = j.refusal
-			p.out.Findings = append(p.out.Findings, kind.Finding{Status: drift.Failed, Reason: j.refusal.Reason, Until: j.refusal.Until})
+			p.out.Add(kind.Finding{Status: drift.Failed, Reason: j.refusal.Reason, Until: j.refusal.Until})
 		}
 	}
 	// A plan keeps them, since the apply that follows it tries them again.
 	p.jobs = slices.DeleteFunc(p.jobs, func(j job) bool { return j.refusal.Reason != "" && !p.look.Preview })
-}
-
-func (w *wish) digest() string {
-	parts := []string{w.Digest}
-	for _, pool := range w.AllPools() {
-		for _, wanted := range w.desired[pool.Name].Extensions {
-			parts = append(parts, wanted.Digest)
-		}
-	}
-	return jsonvalue.Digest(parts)
 }
 
 // why gives the reason that a resource's deployment has for its failure, after a colon, or "".

@@ -13,7 +13,7 @@ import (
 func Render(declarations *spec.Declarations, name string) ([]byte, error) {
 	cluster := spec.Find[*spec.Cluster](declarations.Targets, name)
 	if cluster == nil {
-		return nil, fmt.Errorf("no Cluster is named %q", name)
+		return nil, fmt.Errorf("no declaration is called Cluster/%s", name)
 	}
 	inputs, err := blueprint.Offline(declarations, cluster)
 	if err != nil {

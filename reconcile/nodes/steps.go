@@ -28,8 +28,8 @@ type job struct {
 	what, fingerprint string
 	mends             []string
 	touches           fleet.ID
-	// spare marks a job that is done only in place of others that the guards stop.
-	spare bool
+	// reserve marks a job that is done only in place of others that the guards stop.
+	reserve bool
 	// refusal is what to remember if Azure refuses it, but for the reason.
 	refusal refusal
 
@@ -57,7 +57,7 @@ func (w writer) steps(jobs []job, m *memory) (steps []kind.Step) {
 	var untried, retried []job
 	for _, j := range jobs {
 		switch {
-		case j.spare:
+		case j.reserve:
 		case tried(j):
 			retried = append(retried, j)
 		default:
@@ -68,7 +68,7 @@ func (w writer) steps(jobs []job, m *memory) (steps []kind.Step) {
 	if len(ordered) > 1 {
 		steps = append(steps, w.step(ordered[:min(len(ordered), mostJobs)], m))
 	}
-	for _, j := range slices.Concat(ordered, slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !j.spare })) {
+	for _, j := range slices.Concat(ordered, slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !j.reserve })) {
 		steps = append(steps, w.step([]job{j}, m))
 	}
 	return steps
