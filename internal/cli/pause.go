@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -49,7 +48,8 @@ func (c *cli) pause() *cobra.Command {
 			for _, pause := range shared.Pauses[len(shared.Pauses)-len(targets):] {
 				c.out.Line("%s", report.Pause(pause))
 			}
-			c.doubt(cmd.Context(), a, targets)
+			c.noteUnrecorded(cmd.Context(), a, targets)
+			c.noteUndeclared(cmd.Context(), a, targets)
 			return nil
 		},
 	}
@@ -123,20 +123,4 @@ func (c *cli) changePauses(ctx context.Context, a *app.App, targets []message.Ta
 		c.noteAlone(a.State)
 	}
 	return shared, err
-}
-
-// doubt points out a pause that may be a slip of the keyboard, and so protect nothing.
-func (c *cli) doubt(ctx context.Context, a *app.App, targets []message.Target) {
-	for _, target := range targets {
-		if target.ID.IsScaleSet() {
-			if record, err := a.Records.Target(ctx, target.ID); err == nil && !record.Exists() {
-				c.notes.Notice(fmt.Sprintf("Holdfast has no record of %s; check its spelling", report.Name(target.ID)))
-			}
-		}
-		if source, err := a.Source(a.Settings.Declarations); err == nil && (target.Set != "" || target.ID.IsDeclaration()) {
-			if declarations, err := source.Load(ctx, true); err == nil && declarations.ExtensionSet(target.Set) == nil && declarations.Target(target.ID) == nil {
-				c.notes.Notice(fmt.Sprintf("no declaration is called %s; check its spelling", target))
-			}
-		}
-	}
 }

@@ -12,8 +12,6 @@ import (
 	"holdfast/reconcile"
 )
 
-const targetHelp = "A TARGET is the id of a scale set, resource group or subscription, or a declaration as KIND/NAME."
-
 func (c *cli) plan() *cobra.Command {
 	var file string
 	var output format

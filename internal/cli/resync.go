@@ -9,17 +9,6 @@ import (
 	"holdfast/internal/phrase"
 )
 
-// targetsOrAll is the argument rule of the commands that take TARGET… or --all.
-func targetsOrAll(cmd *cobra.Command, all *bool) {
-	cmd.Flags().BoolVar(all, "all", false, "the whole fleet")
-	cmd.Args = func(_ *cobra.Command, targets []string) error {
-		if *all == (len(targets) > 0) {
-			return errors.New("give either targets or --all; see --help for what a target is")
-		}
-		return nil
-	}
-}
-
 func (c *cli) resync() *cobra.Command {
 	m := message.Message{Type: message.Resync}
 	cmd := &cobra.Command{
@@ -47,6 +36,8 @@ func (c *cli) resync() *cobra.Command {
 				what = "the whole fleet"
 			}
 			c.out.Line("Queued a re-sync of %s. Its log lines carry the correlation id %s.", what, correlation)
+			named, _ := message.ParseTargets(targets) // CheckResync has read them
+			c.noteUndeclared(cmd.Context(), a, named)
 			return nil
 		},
 	}

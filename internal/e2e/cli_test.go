@@ -184,6 +184,27 @@ func TestAPauseOfOneTargetSparesTheOthers(t *testing.T) {
 	}
 }
 
+func TestAResyncOrPauseOfAnUndeclaredNameIsPointedOut(t *testing.T) {
+	w := newWorld(t, emulator.Options{})
+	w.add("web", login)
+	want := "note: no declaration is called ExtensionSet/typo in " + w.settings["HOLDFAST_DECLARATIONS"] + "; check its spelling\n"
+	assert.Equal(t, "stderr", w.run(0, "resync", "ExtensionSet/LOGIN", "ExtensionSet/typo").stderr, want)
+	assert.Contains(t, "stderr", w.run(0, "resync", "Cluster/typo").stderr, "no declaration is called Cluster/typo")
+	w.deploy(1)
+	w.sweep()
+
+	// The handlers' declarations count, whatever this shell names.
+	for _, own := range []string{"", w.file("own.yaml", strings.Replace(loginDeclaration, "name: login", "name: typo", 1))} {
+		w.settings["HOLDFAST_DECLARATIONS"] = own
+		for _, command := range []string{"resync", "pause"} {
+			assert.Equal(t, "stderr of "+command, w.run(0, command, "ExtensionSet/login", "ExtensionSet/typo").stderr, want)
+		}
+	}
+
+	w.settings["HOLDFAST_DECLARATIONS"], w.settings["HOLDFAST_STATE"] = "", t.TempDir()
+	assert.Equal(t, "stderr without declarations", w.run(0, "resync", "ExtensionSet/typo").stderr, "")
+}
+
 func TestStatusAndHistoryTellWhoChangedWhatWithoutACallToAzure(t *testing.T) {
 	w := newWorld(t, emulator.Options{})
 	web := w.add("web", login)
