@@ -68,13 +68,13 @@ func (w *work) apply(ctx context.Context, flags applyFlags) error {
 	if err != nil {
 		return err
 	}
-	actionable := len(slices.DeleteFunc(slices.Clone(plan.Results), func(r drift.Result) bool { return !r.Actionable }))
-	if actionable > 0 && !flags.yes {
+	actionable := slices.DeleteFunc(slices.Clone(plan.Results), func(r drift.Result) bool { return !r.Actionable })
+	if len(actionable) > 0 && !flags.yes {
 		// The question and its context are no result, so they go beside the logs.
 		w.notes.Notices(plan)
 		w.notes.Diff(plan.Results)
 		w.notes.Waves(plan.Results, w.declarations)
-		if err := w.confirm(ctx, "Correct "+phrase.Count(actionable, "scale set")+"?"); err != nil {
+		if err := w.confirm(ctx, question(actionable)); err != nil {
 			return err
 		}
 	}
@@ -102,6 +102,15 @@ func (w *work) apply(ctx context.Context, flags applyFlags) error {
 		w.notes.Notice("stopped following; what was started is on record, and the next apply, or a handler on this state, goes on from there")
 	}
 	return w.show(outcome, flags.output)
+}
+
+// question does not call a Cluster, or another declaration, a scale set.
+func question(actionable []drift.Result) string {
+	noun := "scale set"
+	if slices.ContainsFunc(actionable, func(r drift.Result) bool { return r.Target.IsDeclaration() }) {
+		noun = "target"
+	}
+	return "Correct " + phrase.Count(len(actionable), noun) + "?"
 }
 
 // checkDeployment keeps apply from fighting the handlers that share its state,

@@ -3,6 +3,7 @@
 package deadletter
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -58,7 +59,7 @@ func about(m message.Message) string {
 	case m.Type == message.FollowUp:
 		return "a follow-up on " + m.Target.String()
 	case m.Event != nil:
-		return "an event on " + m.Target.String()
+		return "an event on " + cmp.Or(m.Event.Resource, m.Target.String())
 	case m.Type == message.Check:
 		return "a check of " + m.Target.String()
 	case m.All:

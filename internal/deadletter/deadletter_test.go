@@ -31,11 +31,13 @@ func wrappings(body string) []string {
 }
 
 func TestASummarySaysWhatALetterAsksFor(t *testing.T) {
+	network := strings.Replace(web, "Microsoft.Compute/virtualMachineScaleSets", "Microsoft.Network/virtualNetworks", 1)
 	for body, want := range map[string]string{
-		event:                                   "an event on " + web,
-		`{"type":"holdfast.sweep"}`:             "a sweep",
-		`{"type":"holdfast.resync","all":true}`: "a re-sync of the whole fleet",
-		`{"type":"holdfast.check","target":"` + web + `"}`:                                   "a check of " + web,
+		strings.ReplaceAll(event, web, network):            "an event on " + strings.ToLower(network),
+		event:                                              "an event on " + web,
+		`{"type":"holdfast.sweep"}`:                        "a sweep",
+		`{"type":"holdfast.resync","all":true}`:            "a re-sync of the whole fleet",
+		`{"type":"holdfast.check","target":"` + web + `"}`: "a check of " + web,
 		`{"type":"holdfast.resync","force":true,"targets":["` + web + `","ExtensionSet/a"]}`: "a forced re-sync of " + web + ", and 1 more",
 	} {
 		for _, wrapped := range wrappings(body) {

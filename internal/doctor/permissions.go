@@ -105,7 +105,7 @@ func (e *exam) deniedCalls(ctx context.Context) {
 	}
 	for _, action := range slices.Sorted(maps.Keys(denied)) {
 		targets := denied[action]
-		e.add(Failed, fmt.Sprintf("the records of %s, such as %s, say that %s was denied", phrase.Count(len(targets), "scale set"), report.Name(targets[0].Target), action),
+		e.add(Failed, fmt.Sprintf("the records of %s, such as %s, say that %s was denied", phrase.Count(len(targets), "target"), report.Name(targets[0].Target), action),
 			"grant it to the identity that does the work, and then run holdfast resync --all")
 	}
 }
