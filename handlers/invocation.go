@@ -2,13 +2,12 @@ package handlers
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"strings"
 	"time"
 
-	"holdfast/internal/textfile"
+	"holdfast/internal/message"
 )
 
 // invocation is the host's request. Both maps hold values in the host's own
@@ -19,36 +18,29 @@ type invocation struct {
 	id       string
 }
 
-// maxLayers is far above the two that the host adds.
-const maxLayers = 8
-
-// unwrap peels the layers of string, and of base64, from a binding's value
-// until an object or array appears. How many there are depends on the host's
-// version and on the binding's data type.
+// unwrap returns the object or array in a binding's value.
 func unwrap(value []byte) ([]byte, error) {
-	for range maxLayers {
-		text, err := textfile.Decode(value)
-		if err != nil {
-			break
-		}
-		var inner string
-		switch text = bytes.TrimSpace(text); {
-		case len(text) == 0 || string(text) == "null":
-			return nil, errors.New("it is empty")
-		case text[0] == '{' || text[0] == '[':
-			return text, nil
-		case json.Unmarshal(text, &inner) == nil:
-			value = []byte(inner)
-		default:
-			if value, err = base64.StdEncoding.DecodeString(string(text)); err != nil {
-				return nil, errNotJSON
-			}
-		}
+	switch text, isText := message.Peel(value); {
+	case bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("[")):
+		return text, nil
+	case isText && (len(text) == 0 || string(text) == "null"):
+		return nil, errors.New("it is empty")
 	}
-	return nil, errNotJSON
+	return nil, errors.New("it is not a JSON object")
 }
 
-var errNotJSON = errors.New("it is not a JSON object")
+// lookUp finds a name in any letter case.
+func lookUp(values map[string]json.RawMessage, name string) json.RawMessage {
+	if value, ok := values[name]; ok {
+		return value
+	}
+	for key, value := range values {
+		if strings.EqualFold(key, name) {
+			return value
+		}
+	}
+	return nil
+}
 
 // metadata returns a simple value as text, or "".
 func (c invocation) metadata(name string) string {

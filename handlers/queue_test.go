@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"holdfast/internal/emulator/arm"
+	"holdfast/internal/message"
 	"holdfast/internal/testenv"
 	"holdfast/internal/testenv/assert"
 )
@@ -63,7 +64,7 @@ func TestAMessageIsReadHoweverTheHostWrapsIt(t *testing.T) {
 func TestAnUnreadableInvocationIsRefusedWithItsCause(t *testing.T) {
 	r := newRig(t, arm.ScaleSet{Name: "web"})
 	deep := "{}"
-	for range maxLayers + 1 {
+	for range message.MaxLayers + 1 {
 		deep = quote(deep)
 	}
 	for _, row := range []struct{ body, cause string }{

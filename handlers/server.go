@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -125,16 +124,4 @@ func answer(w http.ResponseWriter, status int, body reply) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_, _ = w.Write(jsonvalue.Encode(body)) // if the host has gone, it will redeliver
-}
-
-func lookUp(values map[string]json.RawMessage, name string) json.RawMessage {
-	if value, ok := values[name]; ok {
-		return value
-	}
-	for key, value := range values {
-		if strings.EqualFold(key, name) {
-			return value
-		}
-	}
-	return nil
 }

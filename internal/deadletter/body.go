@@ -2,50 +2,20 @@ package deadletter
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
 
-	"holdfast/internal/textfile"
+	"holdfast/internal/message"
 )
 
-const (
-	maxLayers = 8
-	withheld  = "(withheld)"
-)
-
-// peel takes off the layers of JSON string and base64 that the handlers take
-// off too. It returns false if what is inside is not text.
-func peel(body []byte) ([]byte, bool) {
-	text, err := textfile.Decode(body)
-	if err != nil {
-		return nil, false
-	}
-	for range maxLayers {
-		text = bytes.TrimSpace(text)
-		var quoted string
-		inner, err := base64.StdEncoding.DecodeString(string(text))
-		if bytes.HasPrefix(text, []byte(`"`)) {
-			err = json.Unmarshal(text, &quoted)
-			inner = []byte(quoted)
-		}
-		if err == nil {
-			inner, err = textfile.Decode(inner)
-		}
-		if err != nil {
-			break
-		}
-		text = inner
-	}
-	return text, true
-}
+const withheld = "(withheld)"
 
 // Show returns a body for people to read, without the caller's name or
 // address: of an event's claims it keeps the two ids that Holdfast uses.
 func Show(body []byte) string {
-	text, isText := peel(body)
+	text, isText := message.Peel(body)
 	if !isText {
 		return fmt.Sprintf("(%d bytes that are not text)", len(body))
 	}

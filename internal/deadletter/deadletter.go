@@ -34,7 +34,7 @@ func Summarize(letter azure.Letter) Summary {
 		Sequence: letter.Sequence, MessageID: azure.OneLine(letter.ID), Enqueued: letter.Enqueued,
 		Reason: azure.OneLine(letter.Reason), Description: azure.OneLine(letter.Description),
 	}
-	text, isText := peel(letter.Body)
+	text, isText := message.Peel(letter.Body)
 	messages, err := message.Parse(text)
 	switch {
 	case !isText:
@@ -85,7 +85,7 @@ func more(n int) string {
 func Replay(letter azure.Letter) azure.Envelope {
 	id := fmt.Sprintf("replay-%d-%s", letter.Sequence, jsonvalue.Digest([]string{letter.ID, letter.Enqueued.Format(time.RFC3339Nano)}))
 	body := letter.Body
-	if text, isText := peel(body); isText {
+	if text, isText := message.Peel(body); isText {
 		if limited, forced := limitForce(text, letter.Enqueued); forced {
 			body = limited
 		}
