@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	authorization        = "Microsoft.Authorization"
+	authorization        = "/providers/Microsoft.Authorization"
 	authorizationVersion = "2022-04-01"
 )
 
@@ -33,18 +33,18 @@ func (g Grants) Allow(action string) bool {
 
 // OwnGrants reads what the caller may do throughout a subscription.
 func (c *Compute) OwnGrants(ctx context.Context, subscription string) (Grants, error) {
-	link := c.otherURL("/subscriptions/"+subscription+"/providers/"+authorization+"/permissions", authorizationVersion, "")
-	return all[Grant](ctx, c, link, authorization+"/permissions/read")
+	return List[Grant](ctx, c.Resources(), Ref{ID: "/subscriptions/" + subscription + authorization + "/permissions", APIVersion: authorizationVersion})
 }
 
 // GrantsOf reads what another principal may do throughout a subscription, from
 // the roles assigned to it or its groups, there or above.
 func (c *Compute) GrantsOf(ctx context.Context, subscription, principal string) (grants Grants, err error) {
-	link := c.otherURL("/subscriptions/"+subscription+"/providers/"+authorization+"/roleAssignments", authorizationVersion,
-		"atScope() and assignedTo('"+principal+"')")
-	assignments, err := all[struct {
+	assignments, err := List[struct {
 		Properties struct{ RoleDefinitionID string }
-	}](ctx, c, link, authorization+"/roleAssignments/read")
+	}](ctx, c.Resources(), Ref{
+		ID: "/subscriptions/" + subscription + authorization + "/roleAssignments", APIVersion: authorizationVersion,
+		Query: url.Values{"$filter": {"atScope() and assignedTo('" + principal + "')"}},
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -52,31 +52,10 @@ func (c *Compute) GrantsOf(ctx context.Context, subscription, principal string) 
 		var role struct {
 			Properties struct{ Permissions []Grant }
 		}
-		link := c.otherURL(assignment.Properties.RoleDefinitionID, authorizationVersion, "")
-		if _, err := c.get(ctx, link, authorization+"/roleDefinitions/read", &role); err != nil {
+		if err := c.Resources().Get(ctx, Ref{ID: assignment.Properties.RoleDefinitionID, APIVersion: authorizationVersion}, &role); err != nil {
 			return nil, err
 		}
 		grants = append(grants, role.Properties.Permissions...)
 	}
 	return grants, nil
-}
-
-// otherURL is for resource providers other than Compute, which have their own versions.
-func (c *Compute) otherURL(path, version, filter string) string {
-	query := url.Values{"api-version": {version}}
-	if filter != "" {
-		query.Set("$filter", filter)
-	}
-	link := *c.session.endpoint
-	link.Path += path
-	link.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
-	return link.String()
-}
-
-func all[T any](ctx context.Context, c *Compute, link, action string) (items []T, err error) {
-	err = pages(ctx, c, link, action, func(page []T) error {
-		items = append(items, page...)
-		return nil
-	})
-	return items, err
 }

@@ -12,7 +12,7 @@ import (
 func (c *Compute) HasCollectionRule(ctx context.Context, set fleet.ID, member string) (bool, error) {
 	id := set.String()
 	if member != "" {
-		id = fleet.ID{Subscription: set.Subscription, Group: set.Group}.String() + "/providers/" + virtualMachines + "/" + member
+		id = machinesBeside(set) + "/" + member
 	}
 	type association struct {
 		// An association with an endpoint has no rule.

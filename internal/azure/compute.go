@@ -121,15 +121,9 @@ func (c *Compute) RollingUpgrade(ctx context.Context, id fleet.ID) (fleet.Rollin
 	return fleet.RollingUpgrade{Code: code, Running: running, Stopped: code != "" && !running && !strings.EqualFold(code, "Completed")}, nil
 }
 
+// url is for Compute's own resources.
 func (c *Compute) url(path string, query url.Values) string {
-	if query == nil {
-		query = url.Values{}
-	}
-	query.Set("api-version", apiVersion)
-	link := *c.session.endpoint
-	link.Path += path
-	link.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
-	return link.String()
+	return c.Resources().url(Ref{ID: path, APIVersion: apiVersion, Query: query})
 }
 
 func pages[T any](ctx context.Context, c *Compute, link, action string, visit func([]T) error) error {

@@ -33,18 +33,6 @@ func letterOf(m *azservicebus.ReceivedMessage) Letter {
 	}
 }
 
-// Probe proves that messages may be sent, and sends none: Service Bus
-// authorises a link when it is opened, and making a batch opens one.
-func (q *Queue) Probe(ctx context.Context) error {
-	sender, err := q.dial()
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, sendTimeout)
-		defer cancel()
-		_, err = sender.NewMessageBatch(ctx, nil)
-	}
-	return q.explain("send to the queue", err)
-}
-
 // DeadLetters returns up to limit dead letters from a sequence number on, and locks none.
 func (q *Queue) DeadLetters(ctx context.Context, from int64, limit int) (letters []Letter, err error) {
 	err = q.withDeadLetters(ctx, func(receiver *azservicebus.Receiver) error {
@@ -174,15 +162,4 @@ func (q *Queue) withDeadLetters(ctx context.Context, f func(*azservicebus.Receiv
 		_ = receiver.Close(ctx) // every settlement has been acknowledged already
 	}()
 	return f(receiver)
-}
-
-func (q *Queue) explain(action string, err error) error {
-	if err == nil || errors.Is(err, ErrNoQueue) || errors.Is(err, context.Canceled) {
-		return err
-	}
-	e := &Error{Kind: Unavailable, Message: fmt.Sprintf("cannot %s %s: %s", action, q.session.settings.Queue, OneLine(err.Error()))}
-	if known, ok := errors.AsType[*azservicebus.Error](err); ok {
-		e.Kind = map[azservicebus.Code]Kind{azservicebus.CodeUnauthorizedAccess: Denied, azservicebus.CodeNotFound: Gone}[known.Code]
-	}
-	return e
 }

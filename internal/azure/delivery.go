@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net"
-	"net/url"
 	"strings"
 	"time"
 )
 
 const (
-	systemTopics      = "Microsoft.EventGrid/systemTopics"
 	eventGridVersion  = "2022-06-15"
 	serviceBusVersion = "2021-11-01"
 )
@@ -22,10 +19,10 @@ type SystemTopic struct{ ID, Name, State string }
 // SystemTopic finds a subscription's own topic, of which it has at most one, or returns nil.
 func (c *Compute) SystemTopic(ctx context.Context, subscription string) (*SystemTopic, error) {
 	scope := "/subscriptions/" + subscription
-	topics, err := all[struct {
+	topics, err := List[struct {
 		ID, Name   string
 		Properties struct{ Source, ProvisioningState string }
-	}](ctx, c, c.otherURL(scope+"/providers/"+systemTopics, eventGridVersion, ""), systemTopics+"/read")
+	}](ctx, c.Resources(), Ref{ID: scope + "/providers/Microsoft.EventGrid/systemTopics", APIVersion: eventGridVersion})
 	for _, topic := range topics {
 		if strings.EqualFold(strings.TrimRight(topic.Properties.Source, "/"), scope) {
 			return &SystemTopic{ID: topic.ID, Name: topic.Name, State: topic.Properties.ProvisioningState}, nil
@@ -85,7 +82,7 @@ type wireFeed struct {
 
 // Feeds reads a topic's event subscriptions.
 func (c *Compute) Feeds(ctx context.Context, topic *SystemTopic) (feeds []Feed, err error) {
-	bodies, err := all[wireFeed](ctx, c, c.otherURL(topic.ID+"/eventSubscriptions", eventGridVersion, ""), systemTopics+"/eventSubscriptions/read")
+	bodies, err := List[wireFeed](ctx, c.Resources(), Ref{ID: topic.ID + "/eventSubscriptions", APIVersion: eventGridVersion})
 	for _, body := range bodies {
 		p := body.Properties
 		feeds = append(feeds, Feed{
@@ -108,38 +105,6 @@ type QueueProperties struct {
 // QueueProperties reads a Service Bus queue by its resource id.
 func (c *Compute) QueueProperties(ctx context.Context, id string) (QueueProperties, error) {
 	var body struct{ Properties QueueProperties }
-	_, err := c.get(ctx, c.otherURL(id, serviceBusVersion, ""), "Microsoft.ServiceBus/namespaces/queues/read", &body)
+	err := c.Resources().Get(ctx, Ref{ID: id, APIVersion: serviceBusVersion}, &body)
 	return body.Properties, err
-}
-
-// HasKey reports whether the queue is reached by a connection string, and so without the credential.
-func (q *Queue) HasKey() bool {
-	return strings.ContainsAny(q.session.settings.ServiceBus.Reveal(), "=;")
-}
-
-// Is reports whether a resource id is this queue's. An address that carries no
-// namespace's name, such as one on loopback, leaves only the queue's to compare.
-func (q *Queue) Is(id string) bool {
-	_, rest, _ := strings.Cut(strings.ToLower(id), "/providers/microsoft.servicebus/namespaces/")
-	namespace, name, found := strings.Cut(rest, "/queues/")
-	host := q.host()
-	ours, _, _ := strings.Cut(host, ".")
-	return found && strings.EqualFold(name, q.session.settings.Queue) && (namespace == ours || host == "localhost" || net.ParseIP(host) != nil)
-}
-
-func (q *Queue) host() string {
-	address := strings.ToLower(strings.TrimSpace(q.session.settings.ServiceBus.Reveal()))
-	for part := range strings.SplitSeq(address, ";") {
-		if endpoint, ok := strings.CutPrefix(strings.TrimSpace(part), "endpoint="); ok {
-			address = endpoint
-		}
-	}
-	if !strings.Contains(address, "://") {
-		address = "sb://" + address
-	}
-	u, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	return u.Hostname()
 }

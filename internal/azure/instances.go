@@ -28,6 +28,13 @@ func (c *Compute) OutdatedInstances(ctx context.Context, id fleet.ID) ([]fleet.I
 	return c.uniform(ctx, id, url.Values{"$filter": {"properties/latestModelApplied eq false"}})
 }
 
+// VirtualMachine reads a single machine, with its extensions and status. Its ID is its name.
+func (c *Compute) VirtualMachine(ctx context.Context, id string) (fleet.Instance, error) {
+	var body wireInstance
+	_, err := c.get(ctx, c.url(id, url.Values{"$expand": {"instanceView"}}), virtualMachines+"/read", &body)
+	return body.instance(body.Name), err
+}
+
 func (c *Compute) uniform(ctx context.Context, id fleet.ID, query url.Values) (all []fleet.Instance, err error) {
 	link := c.url(id.String()+"/virtualMachines", query)
 	err = pages(ctx, c, link, scaleSets+"/virtualMachines/read", func(page []wireInstance) error {
@@ -39,11 +46,20 @@ func (c *Compute) uniform(ctx context.Context, id fleet.ID, query url.Values) (a
 	return all, err
 }
 
+// machinesBeside is the collection of virtual machines in the resource group of an id.
+func machinesBeside(id fleet.ID) string {
+	return fleet.ID{Subscription: id.Subscription, Group: id.Group}.String() + "/providers/" + virtualMachines
+}
+
+// membersOf picks a Flexible scale set's members from that collection, with their status.
+func membersOf(set fleet.ID) url.Values {
+	return url.Values{"$expand": {"instanceView"}, "$filter": {"'virtualMachineScaleSet/id' eq '" + set.String() + "'"}}
+}
+
 func (c *Compute) members(ctx context.Context, id fleet.ID) ([]fleet.Instance, error) {
-	parent := fleet.ID{Subscription: id.Subscription, Group: id.Group}.String() + "/providers/" + virtualMachines
-	query := url.Values{"$expand": {"instanceView"}, "$filter": {"'virtualMachineScaleSet/id' eq '" + id.String() + "'"}}
+	parent := machinesBeside(id)
 	var bodies []wireInstance
-	err := pages(ctx, c, c.url(parent, query), virtualMachines+"/read", func(page []wireInstance) error {
+	err := pages(ctx, c, c.url(parent, membersOf(id)), virtualMachines+"/read", func(page []wireInstance) error {
 		bodies = append(bodies, page...)
 		return nil
 	})

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -78,6 +80,18 @@ func (e Envelope) message() *azservicebus.Message {
 	return message
 }
 
+// Probe proves that messages may be sent, and sends none: Service Bus
+// authorises a link when it is opened, and making a batch opens one.
+func (q *Queue) Probe(ctx context.Context) error {
+	sender, err := q.dial()
+	if err == nil {
+		ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+		defer cancel()
+		_, err = sender.NewMessageBatch(ctx, nil)
+	}
+	return q.explain("send to the queue", err)
+}
+
 func (q *Queue) dial() (*azservicebus.Sender, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -104,7 +118,7 @@ func (q *Queue) newClient() (*azservicebus.Client, error) {
 	if bus == "" {
 		return nil, ErrNoQueue
 	}
-	if strings.ContainsAny(bus, "=;") {
+	if q.HasKey() {
 		client, err := azservicebus.NewClientFromConnectionString(bus, options)
 		if err != nil {
 			// The SDK's error may quote the string, key and all.
@@ -127,4 +141,47 @@ func (q *Queue) Close(ctx context.Context) error {
 		return nil
 	}
 	return q.client.Close(ctx)
+}
+
+func (q *Queue) explain(action string, err error) error {
+	if err == nil || errors.Is(err, ErrNoQueue) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	e := &Error{Kind: Unavailable, Message: fmt.Sprintf("cannot %s %s: %s", action, q.session.settings.Queue, OneLine(err.Error()))}
+	if known, ok := errors.AsType[*azservicebus.Error](err); ok {
+		e.Kind = map[azservicebus.Code]Kind{azservicebus.CodeUnauthorizedAccess: Denied, azservicebus.CodeNotFound: Gone}[known.Code]
+	}
+	return e
+}
+
+// HasKey reports whether the queue is reached by a connection string, and so without the credential.
+func (q *Queue) HasKey() bool {
+	return strings.ContainsAny(q.session.settings.ServiceBus.Reveal(), "=;")
+}
+
+// Is reports whether a resource id is this queue's. An address that carries no
+// namespace's name, such as one on loopback, leaves only the queue's to compare.
+func (q *Queue) Is(id string) bool {
+	_, rest, _ := strings.Cut(strings.ToLower(id), "/providers/microsoft.servicebus/namespaces/")
+	namespace, name, found := strings.Cut(rest, "/queues/")
+	host := q.host()
+	ours, _, _ := strings.Cut(host, ".")
+	return found && strings.EqualFold(name, q.session.settings.Queue) && (namespace == ours || host == "localhost" || net.ParseIP(host) != nil)
+}
+
+func (q *Queue) host() string {
+	address := strings.ToLower(strings.TrimSpace(q.session.settings.ServiceBus.Reveal()))
+	for part := range strings.SplitSeq(address, ";") {
+		if endpoint, ok := strings.CutPrefix(strings.TrimSpace(part), "endpoint="); ok {
+			address = endpoint
+		}
+	}
+	if !strings.Contains(address, "://") {
+		address = "sb://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return u.Hostname()
 }

@@ -59,8 +59,7 @@ func (c *Compute) Nodes(ctx context.Context, set *fleet.ScaleSet) (all []*Node, 
 	parent, action := set.ID.String()+"/virtualMachines", scaleSets+"/virtualMachines/read"
 	query := url.Values{"$expand": {"instanceView"}}
 	if set.Flexible {
-		parent, action = fleet.ID{Subscription: set.ID.Subscription, Group: set.ID.Group}.String()+"/providers/"+virtualMachines, virtualMachines+"/read"
-		query.Set("$filter", "'virtualMachineScaleSet/id' eq '"+set.ID.String()+"'")
+		parent, action, query = machinesBeside(set.ID), virtualMachines+"/read", membersOf(set.ID)
 	}
 	err = pages(ctx, c, c.url(parent, query), action, func(page []wireNode) error {
 		for i := range page {
@@ -78,7 +77,7 @@ func (c *Compute) Nodes(ctx context.Context, set *fleet.ScaleSet) (all []*Node, 
 // Node reads one virtual machine with its status. It returns nil if there is none.
 func (c *Compute) Node(ctx context.Context, group fleet.ID, name string) (*Node, error) {
 	var body wireNode
-	id := group.String() + "/providers/" + virtualMachines + "/" + name
+	id := machinesBeside(group) + "/" + name
 	if _, err := c.get(ctx, c.url(id, url.Values{"$expand": {"instanceView"}}), virtualMachines+"/read", &body); err != nil {
 		if AsError(err).Kind == Gone {
 			return nil, nil
