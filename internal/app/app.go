@@ -5,11 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
-
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"holdfast/internal/announce"
 	"holdfast/internal/azure"
@@ -84,6 +80,9 @@ func (a *App) Unannounced() int {
 // Compute returns a client for Resource Manager.
 func (a *App) Compute() (*azure.Compute, error) { return a.session.Compute() }
 
+// Evidence returns the evidence, which lies beside the records.
+func (a *App) Evidence() *evidence.Log { return evidence.New(a.documents) }
+
 // RecordHandlers puts this process's identity and mode on record as the handlers'.
 func (a *App) RecordHandlers(ctx context.Context) error {
 	compute, err := a.Compute()
@@ -152,22 +151,3 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 	return ctx.Err()
 }
-
-// NewLogger writes one JSON object a line, from the named level up.
-func NewLogger(w io.Writer, level string) *zap.Logger {
-	lowest, err := zapcore.ParseLevel(level)
-	if err != nil {
-		lowest = zapcore.InfoLevel
-	}
-	encoder := zapcore.NewJSONEncoder(zapcore.EncoderConfig{
-		TimeKey: "time", LevelKey: "level", MessageKey: "msg",
-		EncodeLevel: zapcore.LowercaseLevelEncoder, EncodeDuration: zapcore.SecondsDurationEncoder,
-		EncodeTime: func(t time.Time, out zapcore.PrimitiveArrayEncoder) {
-			out.AppendString(t.UTC().Format("2006-01-02T15:04:05.000Z"))
-		},
-	})
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(w)), lowest))
-}
-
-// Evidence returns the evidence, which lies beside the records.
-func (a *App) Evidence() *evidence.Log { return evidence.New(a.documents) }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/internal/config"
 	"holdfast/internal/emulator/arm"
 	"holdfast/internal/emulator/funchost"
 	"holdfast/internal/emulator/identity"
@@ -35,7 +36,7 @@ type workbench struct {
 // declarations in a file or folder or, if none is named, on a sample. It prints
 // on out the shell lines that point other commands at it, and its activity on log.
 func Dev(ctx context.Context, out, log io.Writer, executable, declarations string) (err error) {
-	if strings.Contains(declarations, "://") {
+	if config.IsURL(declarations) {
 		return errors.New("dev reaches nothing beyond this machine: name a file or a folder of declarations, not a URL")
 	}
 	w := &workbench{log: &activity{out: log}}

@@ -9,7 +9,6 @@ import (
 
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
-	"holdfast/internal/phrase"
 	"holdfast/internal/status"
 )
 
@@ -101,11 +100,4 @@ func coverageRows(out *sheet, c status.Coverage) {
 	for _, name := range c.Idle {
 		out.row(fleet.ID{}, "idle", "the declaration matches no scale set", name)
 	}
-}
-
-func stamp(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return phrase.Time(t)
 }

@@ -2,13 +2,10 @@ package report
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"holdfast/internal/drift"
-	"holdfast/internal/fleet"
 	"holdfast/internal/phrase"
 	"holdfast/internal/spec"
 )
@@ -34,7 +31,7 @@ func (p *Printer) Diff(results []drift.Result) {
 		p.Line(noMatch)
 		return
 	}
-	name := namer(results, func(r drift.Result) fleet.ID { return r.Target })
+	name := namer(results, targetOf)
 	counts := map[drift.Status]int{}
 	for _, result := range results {
 		if counts[result.Status]++; quiet(result) {
@@ -134,77 +131,12 @@ func excerpts(have, want string) (string, string) {
 	return cut(a), cut(b)
 }
 
-// Waves prints the order in which each new revision would reach its scale sets.
-func (p *Printer) Waves(results []drift.Result, declarations *spec.Declarations) {
-	name := namer(results, func(r drift.Result) fleet.ID { return r.Target })
-	waiting := map[string]map[string][]string{}
-	for _, result := range results {
-		for set, wave := range result.Waves {
-			if waiting[set] == nil {
-				waiting[set] = map[string][]string{}
-			}
-			waiting[set][wave] = append(waiting[set][wave], name(result.Target))
-		}
-	}
-	for _, set := range slices.Sorted(maps.Keys(waiting)) {
-		if declared := declarations.ExtensionSet(set); declared != nil {
-			p.waves(declared, waiting[set], slices.ContainsFunc(results, func(r drift.Result) bool { return slices.Contains(r.Proved, set) }))
-		}
-	}
-}
-
-func (p *Printer) waves(declared *spec.ExtensionSet, byWave map[string][]string, proved bool) {
-	rollout := declared.Rollout
-	var stages []string
-	stage := func(label string, names []string, soak time.Duration) {
-		if len(names) == 0 {
-			return
-		}
-		if label += ": " + some(names); soak > 0 {
-			label += "; then a soak of " + Duration(soak)
-		}
-		stages = append(stages, label)
-	}
-	for _, wave := range rollout.Waves {
-		stage(wave.Name, byWave[wave.Name], wave.Soak)
-		delete(byWave, wave.Name)
-	}
-	rest := slices.Concat(slices.Collect(maps.Values(byWave))...)
-	if len(rollout.Waves) == 0 && proved {
-		stage("what is left of a quarter, and then the rest", rest, 0)
-		rest = nil
-	} else if len(rollout.Waves) == 0 {
-		quarter := min(len(rest), 1+(len(rest)+3)/4)
-		if len(rest) == 1 && len(rollout.After) == 0 {
-			return
-		}
-		stage("one scale set, such as", rest[:1], rollout.Soak)
-		stage("a quarter, such as", rest[1:quarter], rollout.Soak)
-		rest = rest[quarter:]
-	}
-	stage("the rest", rest, 0)
-
-	p.Line("")
-	p.Line("Waves of %s, each verified before the next:", p.paint(bold, "ExtensionSet/"+declared.Name))
-	for _, earlier := range rollout.After {
-		p.Line("  after ExtensionSet/%s has finished", earlier)
-	}
-	if proved {
-		p.Line("  the first scale set has been verified")
-	} else if len(rollout.Waves) > 0 {
-		p.Line("  the first scale set goes alone")
-	}
-	for i, line := range stages {
-		p.Line("  %d. %s", i+1, Plain(line))
-	}
-}
-
 // Notices prints each notice once, with the scale sets that it is about.
 func (p *Printer) Notices(report drift.Report) {
 	for _, notice := range report.Notices {
 		p.Notice(notice)
 	}
-	name := namer(report.Results, func(r drift.Result) fleet.ID { return r.Target })
+	name := namer(report.Results, targetOf)
 	var order []string
 	about := map[string][]string{}
 	for _, result := range report.Results {
@@ -217,15 +149,5 @@ func (p *Printer) Notices(report drift.Report) {
 	}
 	for _, notice := range order {
 		p.Notice(some(about[notice]) + ": " + notice)
-	}
-}
-
-// Notice prints something that is worth knowing, and stops nothing.
-func (p *Printer) Notice(text string) { p.Line("%s %s", p.paint(cyan, "note:"), Plain(text)) }
-
-// Error prints each line of an error.
-func (p *Printer) Error(err error) {
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		p.Line("%s %s", p.paint(red, "error:"), Plain(line))
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
 	"holdfast/internal/phrase"
-	"holdfast/internal/status"
 )
 
 // Exception describes an exception in one line. A record may still hold one
@@ -48,7 +47,7 @@ func Exceptions(results []drift.Result, now time.Time, shown int) Topic {
 		}
 	}
 	slices.SortStableFunc(topic.Lines, func(a, b string) int { return expires[a].Compare(expires[b]) })
-	name := namer(results, func(r drift.Result) fleet.ID { return r.Target })
+	name := namer(results, targetOf)
 	for i, line := range topic.Lines {
 		topic.Lines[i] += " on " + listOf(shown, where[line], name)
 	}
@@ -61,13 +60,4 @@ func (p *Printer) exceptions(results []drift.Result, now time.Time) {
 		p.Line("")
 		p.topic(bold, topic)
 	}
-}
-
-// Results gives a status report's targets in the form of a plan's.
-func Results(report status.Report) []drift.Result {
-	results := make([]drift.Result, len(report.Results))
-	for i, t := range report.Results {
-		results[i] = drift.Result{Target: t.Target, Status: t.Status, Reason: t.Reason, Changes: t.Record.Diff, Facts: t.Facts, Exceptions: t.Exceptions}
-	}
-	return results
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"holdfast/internal/drift"
-	"holdfast/internal/fleet"
 	"holdfast/internal/phrase"
 	"holdfast/internal/spec"
 	"holdfast/internal/status"
@@ -121,7 +120,7 @@ type group struct {
 
 // alike groups the targets that are not simply in sync: the worst first, and then the largest.
 func alike(results []drift.Result) []*group {
-	name := namer(results, func(r drift.Result) fleet.ID { return r.Target })
+	name := namer(results, targetOf)
 	var groups []*group
 	byText := map[string]*group{}
 	for _, result := range results {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
 	"holdfast/internal/phrase"
 )
@@ -72,3 +73,19 @@ func namer[T any](items []T, id func(T) fleet.ID) func(fleet.ID) string {
 }
 
 func some(names []string) string { return phrase.List(names, 5) }
+
+// namesShown keeps a list in the text report to a few lines. CSV and JSON have all of it.
+const namesShown = 10
+
+// listOf names the first so many of some ids.
+func listOf(shown int, ids []fleet.ID, name func(fleet.ID) string) string {
+	names := make([]string, len(ids))
+	for i, id := range ids[:min(shown, len(ids))] {
+		names[i] = name(id)
+	}
+	return phrase.List(names, shown)
+}
+
+func itself(id fleet.ID) fleet.ID { return id }
+
+func targetOf(result drift.Result) fleet.ID { return result.Target }

@@ -42,6 +42,16 @@ func (p *Printer) Line(format string, args ...any) {
 // Err returns the first error in writing.
 func (p *Printer) Err() error { return p.err }
 
+// Notice prints something that is worth knowing, and stops nothing.
+func (p *Printer) Notice(text string) { p.Line("%s %s", p.paint(cyan, "note:"), Plain(text)) }
+
+// Error prints each line of an error.
+func (p *Printer) Error(err error) {
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		p.Line("%s %s", p.paint(red, "error:"), Plain(line))
+	}
+}
+
 type colour string
 
 const (
@@ -89,4 +99,17 @@ func (p *Printer) tally(counts map[drift.Status]int, total int) {
 		}
 	}
 	p.Line("%s: %s.", phrase.Count(total, "target"), strings.Join(parts, ", "))
+}
+
+// Topic is a matter of the whole fleet: a sentence, and the lines under it.
+type Topic struct {
+	Title string
+	Lines []string
+}
+
+func (p *Printer) topic(c colour, topic Topic) {
+	p.Line("%s", p.paint(c, Plain(topic.Title)))
+	for _, line := range topic.Lines {
+		p.Line("  %s", Plain(line))
+	}
 }

@@ -12,23 +12,16 @@ import (
 	"holdfast/internal/status"
 )
 
-// Duration writes a length of time as briefly as a person would.
-func Duration(d time.Duration) string {
-	switch {
-	case d.Round(100*time.Millisecond) < 10*time.Second:
-		return fmt.Sprintf("%.1fs", max(d, 0).Seconds())
-	case d.Round(time.Second) < time.Hour:
-		return strings.Replace(d.Round(time.Second).String(), "m0s", "m", 1)
-	case d < 48*time.Hour:
-		return strings.Replace(strings.TrimSuffix(d.Round(time.Minute).String(), "0s"), "h0m", "h", 1)
-	}
-	return fmt.Sprintf("%dd", d/(24*time.Hour))
-}
-
-// Clock writes a time in UTC.
-func Clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
-
 const noRecords = "No scale set is on record. A sweep, a re-sync or an apply records those that match."
+
+// Results gives a status report's targets in the form of a plan's.
+func Results(report status.Report) []drift.Result {
+	results := make([]drift.Result, len(report.Results))
+	for i, t := range report.Results {
+		results[i] = drift.Result{Target: t.Target, Status: t.Status, Reason: t.Reason, Changes: t.Record.Diff, Facts: t.Facts, Exceptions: t.Exceptions}
+	}
+	return results
+}
 
 // Status prints a line for each target, with what keeps it from being in sync.
 func (p *Printer) Status(report status.Report, now time.Time) {
