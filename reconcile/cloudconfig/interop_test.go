@@ -27,29 +27,23 @@ import (
 	"holdfast/internal/emulator/arm"
 	"holdfast/internal/enginetest"
 	"holdfast/internal/testenv"
+	"holdfast/internal/testenv/assert"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func freeAddress(t *testing.T) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, listener.Close())
+	assert.NoError(t, err)
+	assert.NoError(t, listener.Close())
 	return listener.Addr().String()
 }
 
 // run keeps a program running until the test ends.
 func run(t *testing.T, dir, name string, args ...string) {
 	output, err := os.Create(filepath.Join(dir, name+".log"))
-	must(t, err)
+	assert.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), testenv.Program(t, name), args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, []string{}, output, output
-	must(t, cmd.Start())
+	assert.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		_, _ = cmd.Wait(), output.Close() // the test's context has killed it
 		if printed, _ := os.ReadFile(output.Name()); t.Failed() {
@@ -63,12 +57,12 @@ func startAPIServer(t *testing.T) apiServer {
 	dir := t.TempDir()
 	api := apiServer{adminToken: rand.Text(), token: rand.Text()}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	assert.NoError(t, err)
 	der, err := x509.MarshalECPrivateKey(key)
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "key.pem"), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der}), 0o600))
+	assert.NoError(t, err)
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, "key.pem"), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der}), 0o600))
 	users := api.adminToken + ",admin,1,system:masters\n" + api.token + ",system:serviceaccount:kube-system:holdfast,2\n"
-	must(t, os.WriteFile(filepath.Join(dir, "tokens.csv"), []byte(users), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, "tokens.csv"), []byte(users), 0o600))
 
 	store, peer, address := "http://"+freeAddress(t), "http://"+freeAddress(t), freeAddress(t)
 	_, port, _ := net.SplitHostPort(address)
@@ -97,7 +91,7 @@ func startAPIServer(t *testing.T) apiServer {
 // grantDocumentedRole applies the Role and the RoleBinding that the manual gives.
 func grantDocumentedRole(t *testing.T, api apiServer) {
 	page, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "cloud-config.md"))
-	must(t, err)
+	assert.NoError(t, err)
 	objects := regexp.MustCompile("(?s)apiVersion: rbac\\S+\nkind: (\\w+)\n.*?\n(?:---|```)").FindAllStringSubmatch(string(page), -1)
 	for _, object := range objects {
 		collection := "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/" + strings.ToLower(object[1]) + "s"

@@ -45,9 +45,7 @@ type world struct {
 	t        testing.TB
 	switches arm.Switches
 	rival    arm.Actor
-	ca       *certs.Authority
 	url      string
-	tokenURL string
 	client   *http.Client
 	compute  *armcompute.ClientFactory
 
@@ -68,9 +66,10 @@ func newWorld(t testing.TB, opts arm.Options) *world {
 		w.events = append(w.events, string(body))
 	}
 	w.Cloud = arm.New(opts)
-	w.rival, w.ca = w.As(identity.Rival), assert.Must(certs.New())
+	w.rival = w.As(identity.Rival)
+	ca := assert.Must(certs.New())
 	server := httptest.NewUnstartedServer(w.Cloud)
-	server.TLS = w.ca.ServerConfig()
+	server.TLS = ca.ServerConfig()
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	endpoint := identity.New()
@@ -78,7 +77,7 @@ func newWorld(t testing.TB, opts arm.Options) *world {
 	t.Cleanup(tokens.Close)
 	t.Setenv("IDENTITY_ENDPOINT", tokens.URL+identity.Path)
 	t.Setenv("IDENTITY_HEADER", endpoint.Header())
-	w.url, w.tokenURL, w.client = server.URL, tokens.URL, w.ca.Client()
+	w.url, w.client = server.URL, ca.Client()
 	w.compute = assert.Must(armcompute.NewClientFactory(arm.DefaultSubscription, assert.Must(azidentity.NewManagedIdentityCredential(nil)),
 		&azarm.ClientOptions{DisableRPRegistration: true, ClientOptions: policy.ClientOptions{
 			Transport: w.client, Retry: policy.RetryOptions{MaxRetries: -1},

@@ -4,23 +4,15 @@ package arm_test
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 
 	"holdfast/internal/emulator/arm"
 	"holdfast/internal/emulator/identity"
+	"holdfast/internal/testenv/assert"
+	"holdfast/internal/testenv/terraform"
 )
 
-const terraformConfig = `
-provider "azurerm" {
-  features {}
-  resource_provider_registrations = "none"
-}
-
+const terraformConfig = terraform.Provider + `
 resource "azurerm_virtual_machine_scale_set_extension" "script" {
   name                         = "script"
   virtual_machine_scale_set_id = %q
@@ -32,58 +24,30 @@ resource "azurerm_virtual_machine_scale_set_extension" "script" {
 }
 `
 
-func findTerraform(t *testing.T) (binary, plugins string) {
-	binary, err := exec.LookPath("terraform")
-	plugins = os.Getenv("TERRAFORM_PLUGIN_DIR")
-	if _, missing := os.Stat(plugins); err != nil || missing != nil {
-		const why = "needs terraform on PATH, and the azurerm provider's folder in TERRAFORM_PLUGIN_DIR"
-		if os.Getenv("CI") != "" {
-			t.Fatal(why)
-		}
-		t.Skip(why)
-	}
-	return binary, plugins
-}
-
-// terraformEnv inherits nothing but PATH, so that no real credential or endpoint can reach the provider.
-func terraformEnv(w *world, dir string) []string {
-	ca := filepath.Join(dir, "ca.pem")
-	w.ok(os.WriteFile(ca, w.ca.PEM(), 0o600))
-	return []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "SSL_CERT_FILE=" + ca, "CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "TF_INPUT=0",
-		"ARM_METADATA_HOSTNAME=" + strings.TrimPrefix(w.url, "https://"),
-		"ARM_USE_MSI=true", "ARM_USE_CLI=false", "ARM_MSI_ENDPOINT=" + w.tokenURL + identity.TerraformPath,
-		"ARM_CLIENT_ID=" + identity.Rival.AppID, "ARM_TENANT_ID=" + identity.Tenant,
-		"ARM_SUBSCRIPTION_ID=" + arm.DefaultSubscription, "ARM_PROVIDER_ENHANCED_VALIDATION=false",
-	}
-}
-
 func TestTerraformCreatesReadsAndDestroysAnExtension(t *testing.T) {
-	binary, plugins := findTerraform(t)
-	w := newWorld(t, arm.Options{Now: time.Now, OperationDuration: time.Second, RetryAfter: time.Second})
-	id, dir := w.add(arm.ScaleSet{Policy: arm.Automatic, Capacity: 2, Extensions: []arm.Extension{login}}), t.TempDir()
-	w.ok(os.WriteFile(filepath.Join(dir, "main.tf"), fmt.Appendf(nil, terraformConfig, id), 0o600))
-	env := terraformEnv(w, dir)
-	terraform := func(args ...string) {
+	w := terraform.New(t)
+	id := assert.Must(w.ARM.AddScaleSet(arm.ScaleSet{Name: "web", Policy: arm.Automatic, Capacity: 2, Extensions: []arm.Extension{login}}))
+	want := func(state string, extensions ...arm.Extension) {
 		t.Helper()
-		cmd := exec.CommandContext(t.Context(), binary, append(args, "-no-color")...)
-		cmd.Dir, cmd.Env = dir, env
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("terraform %s: %v\n%s", args[0], err, out)
+		set, _ := w.ARM.Snapshot(id)
+		assert.MustEqual(t, set.Extensions, extensions)
+		assert.MustEqual(t, len(set.Instances), 2)
+		for _, instance := range set.Instances {
+			installed, _ := instance.Extension("script")
+			assert.MustEqual(t, installed.State, state)
 		}
 	}
+	w.Write("main.tf", fmt.Sprintf(terraformConfig, id))
 
-	terraform("init", "-plugin-dir", plugins)
-	terraform("apply", "-auto-approve")
-	same(t, w.shot(id).Extensions, []arm.Extension{login, script})
-	same(t, w.states(id, "script"), []string{arm.Succeeded, arm.Succeeded})
-	same(t, field(w.takeEvents()[0], "data", "claims", "appid"), identity.Rival.AppID)
+	w.Init()
+	w.Run("apply", "-auto-approve")
+	want(arm.Succeeded, login, script)
+	assert.MustEqual(t, field(string(w.Queue.Log()[0].Body), "data", "claims", "appid"), identity.Rival.AppID)
 
-	w.ResetCalls()
-	terraform("plan", "-detailed-exitcode") // exits 2 on any difference
-	same(t, len(w.Calls().Where(arm.Match{Kind: arm.Get, PathContains: "/extensions/script"})), 1)
+	w.ARM.ResetCalls()
+	w.Run("plan", "-detailed-exitcode") // exits 2 on any difference
+	assert.MustEqual(t, len(w.ARM.Calls().Where(arm.Match{Kind: arm.Get, PathContains: "/extensions/script"})), 1)
 
-	terraform("destroy", "-auto-approve")
-	same(t, w.shot(id).Extensions, []arm.Extension{login})
-	same(t, w.states(id, "script"), []string{"", ""})
+	w.Run("destroy", "-auto-approve")
+	want("", login)
 }

@@ -52,7 +52,7 @@ func Start(t testing.TB) *Server {
 		"--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck", "--silent")
 	cmd.Dir = dir
 
-	s := &Server{URL: launch(t, cmd) + "/" + account, CAFile: cert.file, Client: cert.client()}
+	s := &Server{URL: launch(t, cmd) + "/" + account, CAFile: cert.caFile, Client: cert.Client()}
 	t.Cleanup(s.Client.CloseIdleConnections)
 	s.blobs, err = azblob.NewClient(s.URL, Credential{}, &azblob.ClientOptions{ClientOptions: s.ClientOptions()})
 	if err != nil {

@@ -2,24 +2,19 @@ package azurite
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"holdfast/internal/emulator/certs"
 )
 
 // Credential issues tokens that Azurite accepts. Its "basic" OAuth level checks
@@ -36,45 +31,26 @@ func (Credential) GetToken(context.Context, policy.TokenRequestOptions) (azcore.
 	return azcore.AccessToken{Token: token, ExpiresOn: until}, nil
 }
 
-// certificate is a self-signed certificate for 127.0.0.1.
+// certificate is a server certificate and its authority, in the files that Azurite and its clients read.
 type certificate struct {
-	file, keyFile string
-	pem           []byte
+	*certs.Authority
+	caFile, file, keyFile string
 }
 
 func newCertificate(dir string) (certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	authority, err := certs.New()
 	if err != nil {
 		return certificate{}, err
 	}
-	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "Azurite under test"},
-		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore:             time.Now().Add(-time.Hour),
-		NotAfter:              time.Now().Add(24 * time.Hour),
-		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		IsCA:                  true,
-		BasicConstraintsValid: true,
-	}
-	certDER, errCert := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	keyDER, errKey := x509.MarshalPKCS8PrivateKey(key)
-	if err := errors.Join(errCert, errKey); err != nil {
+	server := authority.ServerConfig().Certificates[0]
+	key, err := x509.MarshalPKCS8PrivateKey(server.PrivateKey)
+	if err != nil {
 		return certificate{}, err
 	}
-	c := certificate{
-		file:    filepath.Join(dir, "cert.pem"),
-		keyFile: filepath.Join(dir, "key.pem"),
-		pem:     pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}),
-	}
+	c := certificate{authority, filepath.Join(dir, "ca.pem"), filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")}
 	return c, errors.Join(
-		os.WriteFile(c.file, c.pem, 0o600),
-		os.WriteFile(c.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600),
+		os.WriteFile(c.caFile, authority.PEM(), 0o600),
+		os.WriteFile(c.file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate[0]}), 0o600),
+		os.WriteFile(c.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600),
 	)
-}
-
-func (c certificate) client() *http.Client {
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(c.pem)
-	return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
 }
