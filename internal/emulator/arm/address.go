@@ -60,15 +60,3 @@ func (a address) is(kind string) bool { return strings.EqualFold(a.kind, kind) }
 func within(id, scope string) bool {
 	return strings.HasPrefix(strings.ToLower(id)+"/", strings.ToLower(scope)+"/")
 }
-
-// text returns the string at a path, or "".
-func text(o object, path ...string) string {
-	s, _ := dig(o, path[:len(path)-1]...)[path[len(path)-1]].(string)
-	return s
-}
-
-// clone copies JSON deeply, and leaves it as if it had been decoded.
-func clone(o object) (copied object) {
-	_ = decode(encode(o), &copied) // encode wrote it
-	return copied
-}

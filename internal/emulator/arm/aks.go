@@ -34,15 +34,6 @@ var (
 	})
 )
 
-// fill gives an object the members that it lacks.
-func fill(o, defaults object) {
-	for name, value := range defaults {
-		if o[name] == nil {
-			o[name] = value
-		}
-	}
-}
-
 // checkFixed refuses a change to any of the paths, whose keys have dots between them.
 func checkFixed(old, doc object, paths ...string) *Error {
 	at := func(o object, keys []string) string {

@@ -38,10 +38,8 @@ func (c *Cloud) clusterMay(cluster object, action, id string) bool {
 				patterns = append(patterns, texts(permission["actions"])...)
 			}
 		}
-		for _, pattern := range patterns {
-			if regexp.MustCompile("(?i)^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(action) {
-				return true
-			}
+		if anyAction(patterns...).MatchString(action) {
+			return true
 		}
 	}
 	return false

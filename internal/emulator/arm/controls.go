@@ -156,7 +156,7 @@ func (c *Cloud) ReleaseDeletion(id, name string) error {
 func (c *Cloud) FaultRollingUpgrade(id string) error {
 	return c.withSet(id, func(s *scaleSet) *Error {
 		if !s.rolling.running() {
-			return notAllowed("There is no rolling upgrade in progress on '%s'.", s.name)
+			return noRollingUpgrade(s.name)
 		}
 		c.endRolling(s, rollingFaulted, upgradeFault(s.rolling.policy))
 		c.progress(s)

@@ -56,6 +56,35 @@ func markedForDeletion(name string) *Error {
 	return notAllowed("Operation 'PUT' is not allowed on '%s' since it is marked for deletion.", name)
 }
 
+func locationRequired() *Error {
+	return refusal(http.StatusBadRequest, "LocationRequired", "The location property is required for this definition.")
+}
+
+func concurrentRequest() *Error {
+	return refusal(http.StatusConflict, "Conflict", "The request failed due to conflict with a concurrent request.")
+}
+
+func notRunning() *Error {
+	return notAllowed("Cannot modify extensions in the VM when the VM is not running.")
+}
+
+func noRollingUpgrade(name string) *Error {
+	return notAllowed("There is no rolling upgrade in progress on '%s'.", name)
+}
+
+func preconditionFailed(format string, args ...any) *Error {
+	return refusal(http.StatusPreconditionFailed, "PreconditionFailed", format, args...)
+}
+
+func alreadyExists() *Error {
+	return preconditionFailed("The resource named by the if-none-match header exists.")
+}
+
+func parentNotFound(name string) *Error {
+	return refusal(http.StatusNotFound, "ParentResourceNotFound",
+		"Can not perform requested operation on nested resource. Parent resource '%s' not found.", name)
+}
+
 func (c *Cloud) notFound(what string) *Error {
 	code := "ResourceNotFound"
 	if c.opts.Switches.ShortNotFoundCode {

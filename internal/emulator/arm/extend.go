@@ -3,7 +3,6 @@ package arm
 import (
 	"reflect"
 	"strings"
-	"time"
 )
 
 // resourceType is what one type adds to the generic store. Only name is
@@ -16,8 +15,6 @@ type resourceType struct {
 	validate func(c *Cloud, r *request, old *resource, doc object) *Error
 	// stored runs once a write is accepted, and for a resource that is seeded.
 	stored func(c *Cloud, res *resource)
-	// duration replaces Options.OperationDuration for a write.
-	duration func(c *Cloud, res *resource) time.Duration
 	// finish runs when a write is due to end, and for a resource that is seeded. An error fails it.
 	finish func(c *Cloud, res *resource) *Error
 	// render changes a copy of the body before it is returned.

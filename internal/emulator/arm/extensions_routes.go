@@ -34,7 +34,7 @@ func (c *Cloud) readExtension(r *request, old *extension) (e *extension, sent ex
 		return nil, sent, unreadable(err)
 	}
 	if r.onVM() && sent.Location == "" {
-		return nil, sent, refusal(http.StatusBadRequest, "LocationRequired", "The location property is required for this definition.")
+		return nil, sent, locationRequired()
 	}
 	p, erase := sent.Properties.mergedWith(old), c.opts.Switches.ExtensionPutErasesProtected
 	if r.method == http.MethodPatch {

@@ -51,7 +51,7 @@ func groupNotFound(name string) *Error {
 
 func needLocation(doc object) *Error {
 	if text(doc, "location") == "" {
-		return refusal(http.StatusBadRequest, "LocationRequired", "The location property is required for this definition.")
+		return locationRequired()
 	}
 	return nil
 }

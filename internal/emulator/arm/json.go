@@ -125,3 +125,35 @@ func canonical(raw json.RawMessage) json.RawMessage {
 	}
 	return encode(v)
 }
+
+// text returns the string at a path, or "".
+func text(o object, path ...string) string {
+	s, _ := dig(o, path[:len(path)-1]...)[path[len(path)-1]].(string)
+	return s
+}
+
+// texts returns the strings in an array.
+func texts(v any) (found []string) {
+	items, _ := v.([]any)
+	for _, item := range items {
+		if s, isText := item.(string); isText {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+// clone copies JSON deeply, and leaves it as if it had been decoded.
+func clone(o object) (copied object) {
+	_ = decode(encode(o), &copied) // encode wrote it
+	return copied
+}
+
+// fill gives an object the members that it lacks.
+func fill(o, defaults object) {
+	for name, value := range defaults {
+		if o[name] == nil {
+			o[name] = value
+		}
+	}
+}

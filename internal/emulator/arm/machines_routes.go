@@ -101,7 +101,7 @@ func (c *Cloud) getVMExtension(r *request) (response, *Error) {
 
 func (c *Cloud) admitToVM(r *request) *Error {
 	if r.instance.stopped {
-		return notAllowed("Cannot modify extensions in the VM when the VM is not running.")
+		return notRunning()
 	}
 	return c.admit(r, &r.instance.lane)
 }

@@ -61,7 +61,7 @@ func (c *Cloud) checkOverlap(r *request, l *lane) *Error {
 	case r.set.state() == Deleting || value(r.set.single).state == Deleting:
 		return markedForDeletion(r.set.name)
 	case l.op != nil && !c.opts.Switches.OverlapPreempts:
-		return refusal(http.StatusConflict, "Conflict", "The request failed due to conflict with a concurrent request.")
+		return concurrentRequest()
 	}
 	return nil
 }

@@ -18,8 +18,23 @@ type denial struct {
 // Deny takes an action, such as Microsoft.Compute/virtualMachineScaleSets/extensions/write,
 // from a principal, who otherwise may do anything. A * in it matches any text.
 func (c *Cloud) Deny(p identity.Principal, action string) (restore func()) {
-	pattern := "(?i)^" + strings.ReplaceAll(regexp.QuoteMeta(action), `\*`, ".*") + "$"
-	return register(c, &c.denials, denial{principal: p, action: regexp.MustCompile(pattern)})
+	return register(c, &c.denials, denial{principal: p, action: anyAction(action)})
+}
+
+// Grant confines a principal to these actions, as a role does: any other gets
+// 403 AuthorizationFailed. A * matches any text. Give all of a principal's
+// actions in one call, since a second grant confines it further.
+func (c *Cloud) Grant(p identity.Principal, actions ...string) (restore func()) {
+	return register(c, &c.denials, denial{principal: p, action: anyAction(actions...), except: true})
+}
+
+// anyAction matches what a role with these actions allows.
+func anyAction(actions ...string) *regexp.Regexp {
+	patterns := make([]string, len(actions))
+	for i, action := range actions {
+		patterns[i] = strings.ReplaceAll(regexp.QuoteMeta(action), `\*`, ".*")
+	}
+	return regexp.MustCompile("(?i)^(?:" + strings.Join(patterns, "|") + ")$")
 }
 
 // DenyLinked answers LinkedAuthorizationFailed to each of a principal's scale

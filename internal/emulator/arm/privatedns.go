@@ -69,16 +69,6 @@ func (c *Cloud) checkOneZone(zone, network string) *Error {
 	return nil
 }
 
-func texts(v any) (found []string) {
-	items, _ := v.([]any)
-	for _, item := range items {
-		if s, isText := item.(string); isText {
-			found = append(found, s)
-		}
-	}
-	return found
-}
-
 // resolves reports whether a machine in a network gets answers from a zone.
 // Each of its DNS servers must be in that network or a connected peer, and
 // forwards to Azure's resolver, which knows the zones linked to the server's network.

@@ -41,6 +41,22 @@ type request struct {
 	op         *operation  // that it started
 }
 
+// readDocument reads the body of a write, without the members that only a read has.
+func readDocument(body []byte) (object, *Error) {
+	var doc object
+	if err := decode(body, &doc); err != nil {
+		return nil, unreadable(err)
+	}
+	if doc == nil {
+		return nil, badRequest("The request content must be an object.")
+	}
+	for _, key := range []string{"id", "name", "type", "etag", "systemData"} {
+		delete(doc, key)
+	}
+	delete(dig(doc, "properties"), "provisioningState")
+	return doc, nil
+}
+
 type response struct {
 	status int
 	header http.Header

@@ -18,8 +18,7 @@ var _ = defineRoute("GET Microsoft.Authorization/permissions",
 func (c *Cloud) Assign(p identity.Principal, subscription, role string, actions ...string) {
 	provider := "/subscriptions/" + subscription + "/providers/"
 	definition := provider + definitionType + "/" + derivedID("role", role)
-	var properties object
-	_ = decode(encode(object{"roleName": role, "permissions": []object{{"actions": actions, "notActions": []string{}}}}), &properties) // it was just encoded
+	properties := clone(object{"roleName": role, "permissions": []object{{"actions": actions, "notActions": []string{}}}})
 	c.locked(func() {
 		c.seed(definition, object{"properties": properties})
 		c.seed(provider+assignmentType+"/"+derivedID(p.ObjectID, definition), object{

@@ -138,7 +138,7 @@ func (c *Cloud) getRollingUpgrade(r *request) (response, *Error) {
 
 func (c *Cloud) cancelRollingUpgrade(r *request) (response, *Error) {
 	if !r.set.rolling.running() {
-		return response{}, notAllowed("There is no rolling upgrade in progress on '%s'.", r.set.name)
+		return response{}, noRollingUpgrade(r.set.name)
 	}
 	op := c.begin(r, nil)
 	if r.takesEffect() {

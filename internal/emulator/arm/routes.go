@@ -134,8 +134,7 @@ func (c *Cloud) checkNeeds(r *request) *Error {
 	case r.set == nil && (needs == aSet || len(r.parts) == 2):
 		return c.notFound(r.rootID())
 	case r.set == nil:
-		return refusal(http.StatusNotFound, "ParentResourceNotFound",
-			"Can not perform requested operation on nested resource. Parent resource '%s' not found.", r.parts[1])
+		return parentNotFound(r.parts[1])
 	case r.set.model.flexible() && !r.onVM() && (needs == uniform || needs == aMachine):
 		return notOnFlexible(r)
 	case needs == aMachine && r.instance == nil:

@@ -83,11 +83,11 @@ func commandRules(name string) resourceType {
 func validateCommand(_ *Cloud, r *request, _ *resource, doc object) *Error {
 	switch {
 	case text(doc, "location") == "":
-		return refusal(http.StatusBadRequest, "LocationRequired", "The location property is required for this definition.")
+		return locationRequired()
 	case len(dig(doc, "properties", "source")) != 1:
 		return invalid("source")
 	case r.instance != nil && r.instance.stopped:
-		return notAllowed("Cannot modify extensions in the VM when the VM is not running.")
+		return notRunning()
 	}
 	return nil
 }

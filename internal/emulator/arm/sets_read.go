@@ -10,8 +10,7 @@ func (c *Cloud) getSet(r *request) (response, *Error) {
 	return response{http.StatusOK, http.Header{"Etag": {r.set.etagText()}}, c.appendSet(nil, r.set, r.set.id)}, nil
 }
 
-// setsIn returns the scale sets in the path's scope. A resource group exists
-// once it has held a scale set.
+// setsIn returns the scale sets in the path's scope.
 func (c *Cloud) setsIn(r *request) ([]*scaleSet, *Error) {
 	if r.group != "" && c.resource(r.scope()) == nil {
 		return nil, groupNotFound(r.group)

@@ -13,16 +13,10 @@ type setWrite struct {
 }
 
 func (c *Cloud) readSetWrite(body []byte) (w setWrite, refused *Error) {
-	if err := decode(body, &w.doc); err != nil {
-		return w, unreadable(err)
+	if w.doc, refused = readDocument(body); refused != nil {
+		return w, refused
 	}
-	if w.doc == nil {
-		return w, badRequest("The request content must be an object.")
-	}
-	for _, key := range []string{"id", "name", "type", "etag", "systemData"} {
-		delete(w.doc, key)
-	}
-	for _, key := range []string{"provisioningState", "uniqueId", "timeCreated"} {
+	for _, key := range []string{"uniqueId", "timeCreated"} {
 		delete(dig(w.doc, "properties"), key)
 	}
 	profile := dig(w.doc, "properties", "virtualMachineProfile")
@@ -81,7 +75,7 @@ func (c *Cloud) putSet(r *request) (response, *Error) {
 		return c.updateSet(r)
 	}
 	if r.header.Get("If-Match") != "" {
-		return response{}, refusal(http.StatusPreconditionFailed, "PreconditionFailed", "The resource named by the if-match header does not exist.")
+		return response{}, preconditionFailed("The resource named by the if-match header does not exist.")
 	}
 	w, err := c.readSetWrite(r.body)
 	if err != nil {
@@ -105,12 +99,11 @@ func (c *Cloud) putSet(r *request) (response, *Error) {
 }
 
 func checkEtag(r *request) *Error {
-	const status, code = http.StatusPreconditionFailed, "PreconditionFailed"
 	if want := r.header.Get("If-Match"); want != "" && want != "*" && want != r.set.etagText() {
-		return refusal(status, code, "Etag provided in if-match header %s does not match etag %s of resource.", want, r.set.etagText())
+		return preconditionFailed("Etag provided in if-match header %s does not match etag %s of resource.", want, r.set.etagText())
 	}
 	if r.header.Get("If-None-Match") == "*" {
-		return refusal(status, code, "The resource named by the if-none-match header exists.")
+		return alreadyExists()
 	}
 	return nil
 }

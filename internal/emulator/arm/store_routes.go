@@ -42,8 +42,7 @@ func (c *Cloud) checkParent(r *request) *Error {
 	case a.group != "" && !a.is(groupType) && c.resource(r.scope()) == nil:
 		return groupNotFound(a.group)
 	case a.nested && !c.exists(a.parent):
-		return refusal(http.StatusNotFound, "ParentResourceNotFound",
-			"Can not perform requested operation on nested resource. Parent resource '%s' not found.", a.parent[strings.LastIndex(a.parent, "/")+1:])
+		return parentNotFound(a.parent[strings.LastIndex(a.parent, "/")+1:])
 	}
 	return nil
 }
@@ -89,37 +88,29 @@ func (c *Cloud) listResources(r *request) (response, *Error) {
 }
 
 func (c *Cloud) admitResource(r *request, old *resource) *Error {
-	const status, code = http.StatusPreconditionFailed, "PreconditionFailed"
 	want := r.header.Get("If-Match")
 	switch {
 	case old == nil && r.method == http.MethodPatch:
 		return c.notFound(r.path)
 	case want != "" && (old == nil || want != "*" && want != old.etag):
-		return refusal(status, code, "The etag in the if-match header is not the resource's.")
+		return preconditionFailed("The etag in the if-match header is not the resource's.")
 	case old == nil:
 	case r.header.Get("If-None-Match") == "*":
-		return refusal(status, code, "The resource named by the if-none-match header exists.")
+		return alreadyExists()
 	case old.state == Deleting:
 		return markedForDeletion(old.name)
 	case old.op != nil && !c.opts.Switches.OverlapPreempts:
-		return refusal(http.StatusConflict, "Conflict", "The request failed due to conflict with a concurrent request.")
+		return concurrentRequest()
 	}
 	return nil
 }
 
 // readResource returns the document after a write: PUT replaces, and PATCH merges.
 func (c *Cloud) readResource(r *request, old *resource) (object, *Error) {
-	var doc object
-	if err := decode(r.body, &doc); err != nil {
-		return nil, unreadable(err)
+	doc, err := readDocument(r.body)
+	if err != nil {
+		return nil, err
 	}
-	if doc == nil {
-		return nil, badRequest("The request content must be an object.")
-	}
-	for _, key := range []string{"id", "name", "type", "etag", "systemData"} {
-		delete(doc, key)
-	}
-	delete(dig(doc, "properties"), "provisioningState")
 	if r.method == http.MethodPatch {
 		sent := doc
 		doc = clone(old.doc)
@@ -199,11 +190,7 @@ func (c *Cloud) operateOn(r *request, res *resource, finish func() *Error) *oper
 		c.conclude(res.op, Canceled, preempted())
 		res.state = state
 	}
-	d := c.opts.OperationDuration
-	if res.rules.duration != nil {
-		d = res.rules.duration(c, res)
-	}
-	op := c.operate(r, d, finish)
+	op := c.operate(r, c.opts.OperationDuration, finish)
 	res.op, op.cleanUp = op, func() { res.op, res.state = nil, op.status }
 	if res.rules.immediate && (r.method != http.MethodDelete || !res.is(groupType)) {
 		op.timer.fire()

@@ -1,7 +1,6 @@
 package arm
 
 import (
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -69,7 +68,7 @@ func checkModel(name string, m *model) *Error {
 	pause, badPause := m.Properties.UpgradePolicy.RollingUpgradePolicy.pause()
 	switch capacity := value(m.SKU.Capacity); {
 	case m.Location == "":
-		return refusal(http.StatusBadRequest, "LocationRequired", "The location property is required for this definition.")
+		return locationRequired()
 	case capacity < 0 || capacity > maxCapacity:
 		return invalid("sku.capacity")
 	case !slices.Contains([]Policy{Manual, Automatic, Rolling}, m.policy()):

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -18,24 +17,13 @@ const (
 )
 
 // Endpoint issues tokens. Serve it over plain HTTP, on loopback.
-type Endpoint struct {
-	header     string
-	principals []Principal
-}
+type Endpoint struct{ header string }
 
-// New returns an endpoint that knows Holdfast, Rival and any others given.
-func New(others ...Principal) *Endpoint {
-	return &Endpoint{header: rand.Text(), principals: append([]Principal{Holdfast, Rival}, others...)}
-}
+// New returns an endpoint that knows Holdfast and Rival.
+func New() *Endpoint { return &Endpoint{header: rand.Text()} }
 
 // Header returns the value for IDENTITY_HEADER.
 func (e *Endpoint) Header() string { return e.header }
-
-// Env returns the two settings, as NAME=value, that point azidentity at the
-// endpoint served at baseURL.
-func (e *Endpoint) Env(baseURL string) []string {
-	return []string{"IDENTITY_ENDPOINT=" + baseURL + Path, "IDENTITY_HEADER=" + e.header}
-}
 
 type tokenReply struct {
 	AccessToken string `json:"access_token"`
@@ -54,7 +42,7 @@ type errorReply struct {
 // ServeHTTP answers a token request.
 func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	principal, known := e.find(query.Get("client_id"))
+	principal, known := findPrincipal(query.Get("client_id"))
 	switch {
 	case r.URL.Path != Path && r.URL.Path != TerraformPath:
 		refuse(w, http.StatusNotFound, "Tokens are served at "+Path+" and "+TerraformPath+".")
@@ -73,15 +61,14 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (e *Endpoint) find(clientID string) (Principal, bool) {
-	if clientID == "" {
+func findPrincipal(clientID string) (Principal, bool) {
+	switch {
+	case clientID == "" || strings.EqualFold(clientID, Holdfast.AppID):
 		return Holdfast, true
+	case strings.EqualFold(clientID, Rival.AppID):
+		return Rival, true
 	}
-	i := slices.IndexFunc(e.principals, func(p Principal) bool { return strings.EqualFold(p.AppID, clientID) })
-	if i < 0 {
-		return Principal{}, false
-	}
-	return e.principals[i], true
+	return Principal{}, false
 }
 
 func grant(w http.ResponseWriter, c Claims, withDuration bool) {

@@ -26,10 +26,8 @@ func TestAzidentityGetsATokenForThePrincipalItNames(t *testing.T) {
 	endpoint := identity.New()
 	server := httptest.NewServer(endpoint)
 	defer server.Close()
-	for _, setting := range endpoint.Env(server.URL) {
-		name, value, _ := strings.Cut(setting, "=")
-		t.Setenv(name, value)
-	}
+	t.Setenv("IDENTITY_ENDPOINT", server.URL+identity.Path)
+	t.Setenv("IDENTITY_HEADER", endpoint.Header())
 	for want, id := range map[identity.Principal]azidentity.ManagedIDKind{
 		identity.Holdfast: nil, identity.Rival: azidentity.ClientID(identity.Rival.AppID),
 	} {
