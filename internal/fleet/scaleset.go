@@ -53,7 +53,7 @@ type Identity struct {
 	System, User bool
 }
 
-// PauseTag, with any value, has Holdfast leave a scale set or a machine alone.
+// PauseTag has Holdfast leave a scale set or a machine alone, whatever its value.
 const PauseTag = "holdfast-pause"
 
 // Tag returns the value of one of the scale set's tags.

@@ -20,7 +20,9 @@ var platform = []string{
 
 // spared reports whether an undeclared extension stays, whatever `undeclared` says.
 func spared(desired drift.Desired, live *fleet.Extension) bool {
-	handler := live.Handler.String()
-	matches := func(pattern string) bool { return spec.Glob(pattern, live.Name) || spec.Glob(pattern, handler) }
+	handler := live.Handler
+	matches := func(pattern string) bool {
+		return spec.Glob(pattern, live.Name) || spec.Glob(pattern, handler.String())
+	}
 	return slices.ContainsFunc(platform, matches) || slices.ContainsFunc(desired.Keep, matches)
 }
