@@ -59,7 +59,7 @@ func (e *Engine) visit(ctx context.Context, declarations *spec.Declarations, id 
 		return drift.Result{Target: id}, err
 	}
 	record.Lease = nil
-	if p.request.Type == message.FollowUp && p.request.Token == record.FollowUp.Token {
+	if p.request.Token == record.FollowUp.Token {
 		// It is awaited no longer, but stays valid until it is replaced: if this pass dies, it comes again.
 		record.FollowUp.Due = time.Time{}
 	}

@@ -56,8 +56,7 @@ func (p *pass) stillDeclared(ctx context.Context) error {
 func (p *pass) save(ctx context.Context, result *drift.Result) error {
 	record := p.record
 	if !result.Next.IsZero() {
-		// Rounded up, because the queue keeps milliseconds and must not deliver early.
-		result.Next = later(result.Next, p.now.Add(p.options.Poll/2)).Add(time.Millisecond - 1).Truncate(time.Millisecond)
+		result.Next = roundUp(later(result.Next, p.queueTime(p.request).Add(p.options.Poll/2)))
 	}
 	keep := awaited(record, p.now) && !record.FollowUp.Due.After(result.Next)
 	needsFollowUp := !result.Next.IsZero() && !keep

@@ -52,6 +52,8 @@ type Message struct {
 	Correlation string `json:"correlation,omitempty"`
 	// Attempt counts the times that this message has been put off by a fault.
 	Attempt int `json:"attempt,omitempty"`
+	// Due is the time that the queue kept it until, which tells a handler with a slow clock how late it is.
+	Due time.Time `json:"due,omitzero"`
 
 	// For a re-sync.
 	Targets []string  `json:"targets,omitempty"`
@@ -67,7 +69,7 @@ type Message struct {
 	Instances bool   `json:"instances,omitempty"`
 	Event     *Event `json:"event,omitempty"`
 
-	// For a follow-up.
+	// For a follow-up. A check that is sent in place of one has its token.
 	Sequence int64  `json:"sequence,omitempty"`
 	Token    string `json:"token,omitempty"`
 

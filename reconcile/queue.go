@@ -1,0 +1,120 @@
+package reconcile
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"holdfast/internal/azure"
+	"holdfast/internal/drift"
+	"holdfast/internal/fleet"
+	"holdfast/internal/jsonvalue"
+	"holdfast/internal/message"
+	"holdfast/internal/state"
+)
+
+// queueError is a message that could not be sent.
+type queueError struct{ error }
+
+func (e *queueError) Unwrap() error { return e.error }
+
+// queueTime is the time by the queue's clock, as far as a message shows that
+// this handler's is slow. What is scheduled before it would come straight back.
+func (e *Engine) queueTime(m message.Message) time.Time {
+	now, shown := e.now(), m.Due
+	if m.Event != nil {
+		shown = later(shown, m.Event.At)
+	}
+	if shown.Sub(now) > e.options.Lease/2 {
+		return now // clocks are closer than that, so the message is wrong
+	}
+	return later(now, shown)
+}
+
+// standIn turns a follow-up into a check, which no later follow-up makes void.
+// It keeps the token, so that the record stops waiting for the follow-up.
+func standIn(m message.Message) message.Message {
+	if m.Type == message.FollowUp {
+		m.Type, m.Sequence = message.Check, 0
+	}
+	return m
+}
+
+// retry has the target looked at again after the pass that holds it. All who
+// find it taken within one slot of time send the same id, and the queue keeps
+// one of them. The message is due half a slot late, so that no sender with a
+// slow clock can add to a slot whose message has already been handled.
+func (e *Engine) retry(ctx context.Context, id fleet.ID, m message.Message) error {
+	return e.requeue(ctx, id, standIn(m), e.queueTime(m).Truncate(e.options.Poll).Add(e.options.Poll*3/2))
+}
+
+// requeue sends a message again. The queue folds those for one target and time into one.
+func (e *Engine) requeue(ctx context.Context, id fleet.ID, m message.Message, due time.Time) error {
+	// What a read cannot recover must not be collapsed away.
+	distinct := message.Message{Type: m.Type, Token: m.Token, Instances: m.Instances, Adopt: m.Adopt, Force: m.Force, Expires: m.Expires}
+	if event := m.Event; event != nil && event.Wrote != "" {
+		distinct.Event = &message.Event{Wrote: drift.Key(event.Wrote), Writer: event.Writer}
+	} else if event != nil && (event.AboutMachines() || event.Deleted) {
+		distinct.Event = &message.Event{Subject: event.Subject, Deleted: event.Deleted, Reimaged: event.Reimaged}
+	}
+	if due = roundUp(due); !due.After(m.Due) {
+		due = roundUp(e.queueTime(m).Add(e.options.Poll)) // or the queue would take it for a duplicate of itself
+	}
+	messageID := fmt.Sprintf("retry-%s-%.8s-%d", state.MemberKey(id), jsonvalue.Digest(distinct), due.UnixMilli())
+	return e.queue(ctx, envelope(messageID, due, m))
+}
+
+// putOff queues a message again, for later with each attempt.
+func (e *Engine) putOff(ctx context.Context, m message.Message, atLeast time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
+	defer cancel()
+	now := e.queueTime(m)
+	m = standIn(m)
+	m.Attempt, m.Due = m.Attempt+1, time.Time{}
+	id := fmt.Sprintf("later-%s-%d", jsonvalue.Digest(m), now.Truncate(e.options.Poll).UnixMilli())
+	return e.queue(ctx, envelope(id, now.Add(max(backOff(e.options.Poll, longestBackoff, m.Attempt), atLeast)), m))
+}
+
+func (e *Engine) queue(ctx context.Context, envelopes ...azure.Envelope) error {
+	if len(envelopes) == 0 {
+		return nil
+	}
+	if err := e.options.Send(ctx, envelopes...); err != nil {
+		return &queueError{err}
+	}
+	return nil
+}
+
+func envelope(id string, due time.Time, m message.Message) azure.Envelope {
+	m.Due = due
+	return azure.Envelope{ID: id, Due: due, Body: jsonvalue.Encode(m)}
+}
+
+// roundUp gives a time that the queue, which keeps milliseconds, will not deliver ahead of.
+func roundUp(due time.Time) time.Time {
+	return due.Add(time.Millisecond - 1).Truncate(time.Millisecond)
+}
+
+// pacer spreads messages over time, subscription by subscription, so that a
+// fleet's worth of work arrives within Azure's refill rates.
+type pacer struct {
+	start time.Time
+	sent  map[string]int
+}
+
+const (
+	paceBurst = 20
+	paceGap   = 200 * time.Millisecond
+)
+
+func (p *pacer) envelope(kind string, id fleet.ID, m message.Message) azure.Envelope {
+	if p.sent == nil {
+		p.sent = map[string]int{}
+	}
+	var due time.Time
+	if p.sent[id.Subscription]++; p.sent[id.Subscription] > paceBurst {
+		due = p.start.Add(time.Duration(p.sent[id.Subscription]-paceBurst) * paceGap)
+	}
+	return envelope(fmt.Sprintf("%s-%s-%s", kind, state.MemberKey(id), rand.Text()), due, m)
+}

@@ -1,0 +1,70 @@
+package reconcile_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"holdfast/internal/drift"
+	"holdfast/internal/emulator/arm"
+	"holdfast/internal/message"
+	"holdfast/internal/state"
+)
+
+// lag puts the handlers' clocks behind the queue's, by nearly as much as is allowed.
+func (w *world) lag() {
+	w.Options.Now = func() time.Time { return w.Now().Add(-25 * time.Second) }
+}
+
+// occupy makes a record look as if a pass held it.
+func (w *world) occupy(id string, until time.Time) {
+	record := w.Record(id)
+	record.Lease = &state.Lease{Until: until}
+	w.Must(w.Options.Records.Save(w.Context(), record))
+}
+
+func TestASlowClockDoesNotMakeFollowUpsComeStraightBack(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.lag()
+	w.declare(agentV2)
+	ids := w.addFleet("web", 1, nil)
+	w.Resync(ids...)
+	w.Rest()
+	w.WantStatus(ids[0], drift.InSync)
+	if passes := strings.Count(w.Printed.String(), `"msg":"pass"`); passes > 30 {
+		t.Errorf("two writes took %d passes", passes)
+	}
+}
+
+func TestAFollowUpThatFindsItsTargetTakenIsNotLostToASlowClock(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.declare(agentV2)
+	ids := w.addFleet("web", 1, nil)
+	w.ARM.Inject(arm.Fault{Match: ourWrites, Status: 429, RetryAfter: time.Minute})
+	w.Resync(ids...)
+	w.lag()
+	due := w.Record(ids[0]).FollowUp.Due
+	w.occupy(ids[0], due.Add(-24*time.Second))
+	w.Rest()
+	w.WantStatus(ids[0], drift.InSync)
+}
+
+func TestARetryIsNotTakenForItsOwnDuplicateByASlowClock(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.lag()
+	w.declare(agentV2)
+	ids := w.addFleet("web", 1, nil)
+	w.occupy(ids[0], w.Now().Add(time.Minute))
+	w.Resync(ids...)
+	w.Rest()
+	w.WantStatus(ids[0], drift.InSync)
+}
+
+func TestAMessageThatIsDueInTheFarFutureDelaysNothing(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.declare(agentV2)
+	ids := w.addFleet("web", 1, nil)
+	w.Handle(message.Message{Type: message.Resync, Targets: ids, Due: w.Now().AddDate(1, 0, 0)})
+	w.RunFor(10 * time.Minute)
+	w.WantStatus(ids[0], drift.InSync)
+}
