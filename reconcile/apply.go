@@ -64,7 +64,7 @@ func (e *Engine) Apply(ctx context.Context, log *zap.Logger, job drift.Job, plan
 	if waves {
 		_, tallies, err := v.plan(azure.Patient(ctx), drift.Job{ModelsOnly: true, CensusOnly: true})
 		if err == nil {
-			err = v.saveCensus(ctx, tallies, nil)
+			err = v.saveCensus(ctx, tallies, nil, nil)
 		}
 		if err != nil {
 			return report, err

@@ -77,13 +77,14 @@ func (e *Engine) sweep(ctx context.Context, log *zap.Logger, m message.Message) 
 	}
 
 	// The count goes first, so that the passes find it there.
+	var asked []state.RevisionRef
 	for _, text := range m.Revisions {
 		var ref state.RevisionRef
 		if ref.UnmarshalText([]byte(text)) == nil {
-			s.awaited = append(s.awaited, ref)
+			asked = append(asked, ref)
 		}
 	}
-	if err := v.saveCensus(ctx, s.tallies, s.awaited); err != nil {
+	if err := v.saveCensus(ctx, s.tallies, asked, s.awaited); err != nil {
 		s.fail(fleet.ID{}, "cannot record which scale sets await a revision: "+err.Error())
 	}
 	if err := errors.Join(e.queue(ctx, append(parts, s.checks()...)...), s.goOnLater(ctx)); err != nil {

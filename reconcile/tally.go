@@ -1,8 +1,6 @@
 package reconcile
 
 import (
-	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -116,66 +114,6 @@ func sortIDs(ids []fleet.ID) []fleet.ID {
 		ids = append(ids, byKey[key])
 	}
 	return ids
-}
-
-// saveCensus writes the counts of subscriptions, nil for one that could not be
-// listed, to the revisions whose counts have changed: those that all scale sets
-// share, those that were found needed, and any others that are named.
-func (v *view) saveCensus(ctx context.Context, tallies map[string]*tally, others []state.RevisionRef) (failures error) {
-	if v.options.AuditOnly {
-		return nil
-	}
-	refs := map[state.RevisionRef]bool{}
-	for _, ref := range others {
-		refs[ref] = true
-	}
-	for _, t := range tallies {
-		if t != nil {
-			for ref := range t.Waiting {
-				refs[ref] = true
-			}
-		}
-	}
-	for _, declared := range v.declarations.ExtensionSets {
-		// A secret that cannot be read is reported by each of its targets.
-		if len(reached(declared, tallies)) == 0 {
-			continue
-		} else if r, err := v.revision(ctx, declared); err == nil {
-			refs[r.ref()] = true
-		}
-	}
-	for _, ref := range slices.SortedFunc(maps.Keys(refs), state.RevisionRef.Compare) {
-		declared := v.declarations.ExtensionSet(ref.Set)
-		if declared == nil {
-			continue
-		}
-		shared, err := v.revision(ctx, declared)
-		if err != nil {
-			continue // no scale set could be assessed, so the last count stands
-		}
-		failures = errors.Join(failures, v.updateRevision(ctx, ref.Set, ref.ID, func(record *state.Revision) (changed bool) {
-			for _, subscription := range reached(declared, tallies) {
-				old, counted := record.Census[subscription]
-				found := state.Census{Unread: tallies[subscription] == nil}
-				if !found.Unread {
-					found.Waiting = tallies[subscription].waiting(ref, old.Waiting, (!counted || old.Unread) && ref == shared.ref())
-				}
-				if counted && (found.Unread || !old.Unread && maps.Equal(old.Waiting, found.Waiting)) {
-					continue
-				}
-				if record.Census == nil {
-					record.Census = map[string]state.Census{}
-				}
-				record.Census[subscription], changed = found, true
-			}
-			return changed
-		}))
-	}
-	return failures
-}
-
-func reached(declared *spec.ExtensionSet, tallies map[string]*tally) []string {
-	return slices.DeleteFunc(slices.Collect(maps.Keys(tallies)), func(id string) bool { return !declared.MayMatch(fleet.ID{Subscription: id}) })
 }
 
 // coverage adds tallies up. Only a listing of the whole fleet shows which declarations are idle.

@@ -197,3 +197,24 @@ func TestPausingARolloutKeepsItsOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestASweepOfOlderDeclarationsOpensNoWave(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.declare(agentV1 + stagingFirst)
+	staging, production := w.addFleet("staging", 2, nil), w.addFleet("production", 1, nil)
+	w.Sweep()
+	w.wantConverged(slices.Concat(staging, production)...)
+	older := w.Declared.Load()
+	w.declare(agentV2 + stagingFirst)
+	newer := w.Declared.Load()
+	w.Sweep()
+
+	// One that began before the edit, and was slow.
+	w.Declared.Store(older)
+	w.Sweep()
+	w.Declared.Store(newer)
+	w.ARM.ResetCalls()
+	w.Resync(production...)
+	w.wantUntouched("production")
+	w.wantConverged(slices.Concat(staging, production)...)
+}
