@@ -223,3 +223,36 @@ func TestASecretThatIsEchoedAfterItsRotationIsStillTakenOut(t *testing.T) {
 	w.wantConverged(web)
 	w.WantText(string(w.Record(web).Snapshot()), "run '[redacted]'")
 }
+
+func TestAnExtensionDeletedBeforeItsBatchIsVerifiedIsGivenOnceMore(t *testing.T) {
+	for deletions, want := range map[int]drift.Status{1: drift.InSync, 2: drift.Failed} {
+		w := newWorld(t, arm.Switches{})
+		w.declare(agentV2)
+		web := w.Add(arm.ScaleSet{Name: "web", Capacity: 1, Flexible: true, NoProfile: true})
+		for range deletions {
+			w.Resync(web)
+			w.Advance(time.Minute)
+			w.Must(w.Rival.DeleteVMExtension(web, w.Snapshot(web).Instances[0].ID, "agent"))
+			w.Advance(time.Minute)
+		}
+		w.Rest()
+		w.WantStatus(web, want)
+	}
+}
+
+func TestAPauseInTheMiddleOfABatchLeavesNothingToWaitFor(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.declare(agentV2)
+	web := w.addFleet("web", 1, nil)[0]
+	w.ARM.Inject(arm.Fault{Match: arm.Match{Method: "POST"}, Status: 503})
+	w.Resync(web)
+	w.Until(time.Hour, func() bool { rollout := w.Record(web).Rollout; return rollout != nil && rollout.Batch != nil })
+	w.Pause(state.Pause{Since: w.Now()})
+	w.Rest()
+	if w.WantStatus(web, drift.Held, "paused"); strings.Contains(w.Record(web).Reason, "verifying") {
+		t.Errorf("the reason is %q", w.Record(web).Reason)
+	}
+	w.Pause()
+	w.Sweep()
+	w.wantConverged(web)
+}

@@ -39,8 +39,10 @@ func (p *planner) verify(m *machine, batch *state.Batch) (open bool) {
 			p.fail(m, "instance "+m.ID+" has not come back from its upgrade in 90 minutes")
 		}
 		return true
-	case len(m.gaps) > 0 && slices.Contains(batch.Sent, p.write(m).Token()):
-		p.fail(m, fmt.Sprintf("instance %s was upgraded, and %s is still not as declared there", m.ID, m.gaps[0].Name))
+	case len(m.gaps) > 0 && p.fruitless(m, batch):
+		if p.fail(m, fmt.Sprintf("instance %s was upgraded, and %s is still not as declared there", m.ID, m.gaps[0].Name)) {
+			p.rollout.Culprit = m.gaps[0].Key()
+		}
 		return true
 	case len(m.gaps) > 0:
 		_, obstacle := p.obstacle(m)
@@ -57,6 +59,17 @@ func (p *planner) verify(m *machine, batch *state.Batch) (open bool) {
 		p.rollout.Verified = append(p.rollout.Verified, m.ID)
 	}
 	return false
+}
+
+// fruitless reports whether the write that a machine needs has been made to no effect. An extension
+// that is not there at all is given once more, since somebody may have deleted it before this look.
+func (p *planner) fruitless(m *machine, batch *state.Batch) bool {
+	token := p.write(m).Token()
+	first := slices.Index(batch.Sent, token)
+	if wanted := m.gaps[0].Wanted; first >= 0 && wanted != nil && !wanted.Absent && fleet.FindHandler(m.Extensions, wanted.Handler()) == nil {
+		return slices.Contains(batch.Sent[first+1:], token)
+	}
+	return first >= 0
 }
 
 func (m *machine) ill() bool { return ill(m.Instance) }
@@ -113,8 +126,10 @@ func (p *planner) conclude(ready []*machine) {
 	case r.Batch != nil:
 		p.out.Batch = r.Batch
 		p.send(slices.DeleteFunc(ready, func(m *machine) bool { return !p.inBatch(m) || len(m.unsettled) > 0 }))
-		p.find(drift.Pending, "verifying %s", Instances(r.Batch.Instances))
-		p.out.Waiting = true
+		if len(p.out.Writes) == 0 { // otherwise it is they that are waited for, and a guard may hold them for days
+			p.find(drift.Pending, "verifying %s", Instances(r.Batch.Instances))
+			p.out.Waiting = true
+		}
 	case len(ready) > 0 && !p.recovering():
 		p.startBatch(ready)
 	}
