@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,6 +53,8 @@ type invocation struct {
 	// batches counts the machines that it has written to, by scale set.
 	batches   map[string]int
 	embargoes []embargo
+	// held are the targets, in lower case, of which its passes have said that they give way.
+	held map[string]bool
 }
 
 func (w *world) newProcess() *process {
@@ -104,7 +107,7 @@ func (w *world) invoke(lock *servicebus.LockToken, messages ...message.Message) 
 	}
 	i := &invocation{
 		number: w.invocations, process: pick(w, w.processes...), lock: lock,
-		saw: map[string]arm.Snapshot{}, sawMachines: map[string]arm.Snapshot{}, batches: map[string]int{},
+		saw: map[string]arm.Snapshot{}, sawMachines: map[string]arm.Snapshot{}, batches: map[string]int{}, held: map[string]bool{},
 	}
 	for _, m := range messages {
 		what := string(m.Type)
@@ -131,6 +134,34 @@ func (w *world) invoke(lock *servicebus.LockToken, messages ...message.Message) 
 		defer w.inbox.Unlock()
 		w.inbox.ended = append(w.inbox.ended, i)
 	}()
+}
+
+// after runs a check once some invocations have ended.
+func (w *world) after(invocations []*invocation, check func()) {
+	if slices.ContainsFunc(invocations, func(i *invocation) bool { return slices.Contains(w.running, i) }) {
+		w.in(time.Second, func() { w.after(invocations, check) })
+	} else {
+		check()
+	}
+}
+
+// hear takes in a line of the log. What a pass has found is logged even if it could not be saved.
+func (w *world) hear(line string) {
+	if !strings.Contains(line, `"msg":"pass"`) {
+		return
+	}
+	var pass struct {
+		summary
+		Invocation int
+	}
+	w.must(json.Unmarshal([]byte(line), &pass))
+	if givesWay(pass.Status, pass.Reason) {
+		by := slices.IndexFunc(w.running, func(i *invocation) bool { return i.number == pass.Invocation })
+		w.running[by].held[strings.ToLower(pass.Target.String())] = true
+		for _, s := range w.stories {
+			s.recorded(pass.summary)
+		}
+	}
 }
 
 // settle does with an invocation's message what the Functions host would.

@@ -75,7 +75,10 @@ func (w *world) keepsSecrets(where string, data []byte) {
 
 // stored sees each document that is saved.
 func (w *world) stored(by *invocation, key string, data []byte) {
-	if w.keepsSecrets(key, data); !strings.HasPrefix(key, "targets/") {
+	if w.keepsSecrets(key, data); strings.HasPrefix(key, "revisions/") {
+		w.showRevision(data)
+	}
+	if !strings.HasPrefix(key, "targets/") {
 		return
 	}
 	var record summary
@@ -84,6 +87,17 @@ func (w *world) stored(by *invocation, key string, data []byte) {
 	for _, s := range w.stories {
 		s.recorded(record)
 	}
+}
+
+// showRevision adds a revision's record to the trace, with names for its keys.
+func (w *world) showRevision(data []byte) {
+	line := "    " + strings.TrimSpace(string(data))
+	for _, id := range w.cloud.ScaleSetIDs() {
+		target, err := fleet.ParseID(id)
+		w.must(err)
+		line = strings.ReplaceAll(line, state.MemberKey(target), target.Name)
+	}
+	w.trace = append(w.trace, line)
 }
 
 // summary is the part of a record that the invariants read.

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -33,6 +34,11 @@ func (e *extensions) newSpread(fresh bool) spread {
 	return s
 }
 
+func (s spread) clone() spread {
+	s.taken, s.excused, s.worked = maps.Clone(s.taken), maps.Clone(s.excused), maps.Clone(s.worked)
+	return s
+}
+
 // givesWay reports whether a scale set that stands so keeps nobody waiting. A pause of the whole fleet keeps the order.
 func givesWay(status drift.Status, reason string) bool {
 	return status.Worse(drift.Pending) && (!strings.Contains(reason, "resume --all") || strings.Contains(reason, drift.ReasonSeparator)) ||
@@ -54,7 +60,8 @@ func (e *extensions) recorded(record summary) {
 func (e *extensions) observe(id string) {
 	set := e.snapshot(id)
 	e.spread.stoppedUpgrade = e.spread.stoppedUpgrade || stopped(set)
-	if _, paused := set.Tags[pauseTag]; paused || !slices.ContainsFunc(set.Instances, func(i arm.Instance) bool { return i.Running }) {
+	_, hasStranger := set.Extension(stranger.Name) // a sweep sees that hold, whatever the record says
+	if _, paused := set.Tags[pauseTag]; paused || e.inline && hasStranger || !slices.ContainsFunc(set.Instances, func(i arm.Instance) bool { return i.Running }) {
 		e.spread.excused[id] = true
 	}
 	for _, i := range set.Instances {
@@ -120,26 +127,39 @@ func (e *extensions) judgeWave(r *request, before, now arm.Snapshot, machines []
 	}
 	s.taken[r.set] = true
 	delete(s.excused, r.set)
-	inTrial := 0
 	for _, id := range e.sets {
-		if e.observe(id); s.taken[id] && !s.excused[id] {
-			inTrial++
-		}
+		e.observe(id)
 	}
-	switch first := e.sets[0]; {
-	case len(s.worked) == 0 && inTrial > 1:
-		e.violated(waves, "%s is given a revision that is on trial elsewhere, and has worked nowhere", now.Name)
-	case !e.ringed && len(s.worked) == 1 && inTrial > 1+(len(e.sets)+3)/4:
-		e.violated(waves, "%d of %d scale sets are given a revision that has worked on one", inTrial, len(e.sets))
-	case e.ringed && r.set != first && !s.worked[first] && !s.excused[first]:
-		e.violated(waves, "%s is given a revision before the first wave has it", now.Name)
-	}
+	e.judgeTurn(r, s.clone())
 	for _, id := range e.sets {
 		if record := e.record(id); id != r.set && e.version < 0 && s.taken[id] && len(s.upgraded[id]) > 0 && record.Rollout != nil &&
 			strings.Contains(record.Rollout.Failure, "agent failed") && !r.by.troubled {
 			e.violated(waves, "%s is given a revision that has failed on %s", now.Name, record.Target.Name)
 		}
 	}
+}
+
+// judgeTurn goes by how the revision stood at a write. A handler gives up a held scale set's place before it
+// saves the hold, and may die or freeze in between, so those at work are heard out first.
+func (e *extensions) judgeTurn(r *request, s spread) {
+	others := slices.DeleteFunc(slices.Clone(e.running), func(i *invocation) bool { return i == r.by })
+	e.after(others, func() {
+		inTrial := 0
+		for _, id := range e.sets {
+			s.excused[id] = s.excused[id] || slices.ContainsFunc(others, func(i *invocation) bool { return i.held[strings.ToLower(id)] })
+			if s.taken[id] && !s.excused[id] {
+				inTrial++
+			}
+		}
+		switch first, name := e.sets[0], path.Base(r.set); {
+		case len(s.worked) == 0 && inTrial > 1:
+			e.violated(waves, "%s is given a revision that is on trial elsewhere, and has worked nowhere", name)
+		case !e.ringed && len(s.worked) == 1 && inTrial > 1+(len(e.sets)+3)/4:
+			e.violated(waves, "%d of %d scale sets are given a revision that has worked on one", inTrial, len(e.sets))
+		case e.ringed && r.set != first && !s.worked[first] && !s.excused[first]:
+			e.violated(waves, "%s is given a revision before the first wave has it", name)
+		}
+	})
 }
 
 // judgeFailing checks that an agent which fails is put on no second machine while the first is there to show it.

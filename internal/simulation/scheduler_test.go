@@ -119,6 +119,7 @@ func (w *world) collect() {
 	for _, line := range lines {
 		w.trace = append(w.trace, line)
 		w.keepsSecrets("the log", []byte(line))
+		w.hear(line)
 	}
 	slices.SortFunc(calls, func(a, b *call) int { return cmp.Or(a.by.number-b.by.number, cmp.Compare(a.name, b.name)) })
 	for _, c := range calls {
