@@ -51,10 +51,11 @@ func handlerKey(handler fleet.Handler) string { return strings.ToLower(handler.S
 // carries says how each expected extension stands, by the model and the last look at the machines.
 func (a *assessment) carries() map[string]drift.Standing {
 	last := a.record.Instances
+	checked := !a.set.HasProfile && !a.membersUnknown()
 	standings := map[string]drift.Standing{}
 	for _, entry := range a.expected() {
 		key := handlerKey(entry.Handler())
-		inModel := fleet.FindHandler(a.set.Extensions, entry.Handler()) != nil || !a.set.HasProfile && last.Basis == a.basis()
+		inModel := fleet.FindHandler(a.set.Extensions, entry.Handler()) != nil || checked
 		switch {
 		case entry.Exception != nil:
 			standings[key] = drift.Excepted

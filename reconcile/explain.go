@@ -61,7 +61,7 @@ func (a *assessment) explainExtension(ctx context.Context, wanted *drift.Wanted)
 	if wanted.Publisher != "" {
 		e.Handler = wanted.Handler().String()
 	}
-	e.Settings = a.masked(ctx, []drift.Change{{Fields: []drift.Field{{Path: "settings", Want: wanted.Settings}}}})[0].Fields[0].Want
+	e.Settings = a.masker(ctx)("", wanted.Settings)
 	for _, ref := range secretsOf(wanted) {
 		e.Secrets = append(e.Secrets, ref.String())
 	}

@@ -80,11 +80,10 @@ func (p *pass) admit() (needless bool, err error) {
 	if !p.record.Target.IsScaleSet() {
 		event = nil
 	}
-	news := event != nil && p.record.Differs(p.loaded)
 	p.glimpses.update(p.record.Target, func(g *glimpse) {
 		poll := p.options.Poll
 		switch {
-		case !news && p.outdates(g.began, event):
+		case p.outdates(g.began, event) && !p.record.Differs(p.loaded):
 			needless = true
 		case p.gauge.Wait(subscription, p.now) > 0:
 			if !g.turn.After(p.now) {

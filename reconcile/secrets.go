@@ -1,10 +1,12 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
 	"slices"
+	"sync"
 
 	"holdfast/internal/azure"
 	"holdfast/internal/bootstrap"
@@ -92,32 +94,32 @@ func (a *assessment) clean(ctx context.Context, text string) string {
 	return azure.OneLine(a.cleaner.Redact(text))
 }
 
-// masked returns changes that are fit to show. Public settings are not meant
-// to hold secrets, but people put them there.
+// masked returns changes that are fit to show.
 func (a *assessment) masked(ctx context.Context, changes []drift.Change) []drift.Change {
-	shown := make([]drift.Change, len(changes))
-	var redactor *secret.Redactor
+	shown, mask := make([]drift.Change, len(changes)), a.masker(ctx)
 	for i, change := range changes {
 		shown[i] = drift.Change{Action: change.Action, Name: change.Name, Instances: change.Instances, ReportOnly: change.ReportOnly,
 			Fields: make([]drift.Field, len(change.Fields))}
 		for j, field := range change.Fields {
-			mask := func(key, text string) string {
-				if key == "" {
-					key = field.Key
-				}
-				if spec.LooksSecret(key, text) {
-					return secret.Redacted
-				}
-				if redactor == nil {
-					redactor = a.redactor(ctx)
-				}
-				return redactor.Redact(text)
-			}
 			if field.InSettings() {
-				field.Have, field.Want = jsonvalue.MapStrings(field.Have, mask), jsonvalue.MapStrings(field.Want, mask)
+				field.Have, field.Want = mask(field.Key, field.Have), mask(field.Key, field.Want)
 			}
 			shown[i].Fields[j] = field
 		}
 	}
 	return shown
+}
+
+// masker returns a function that hides the secrets in a setting, given its key if it has one.
+// Public settings are not meant to hold secrets, but people put them there.
+func (a *assessment) masker(ctx context.Context) func(key string, value json.RawMessage) json.RawMessage {
+	redactor := sync.OnceValue(func() *secret.Redactor { return a.redactor(ctx) })
+	return func(outer string, value json.RawMessage) json.RawMessage {
+		return jsonvalue.MapStrings(value, func(key, text string) string {
+			if spec.LooksSecret(cmp.Or(key, outer), text) {
+				return secret.Redacted
+			}
+			return redactor().Redact(text)
+		})
+	}
 }
