@@ -165,7 +165,7 @@ func (a *assessment) identify(ctx context.Context, set *fleet.ScaleSet) error {
 	}
 	record.Flexible = set.Flexible
 	a.set = set
-	if _, tagged := set.Tag(pauseTag); tagged {
+	if _, tagged := set.Tag(fleet.PauseTag); tagged {
 		record.Tagged = cmp.Or(record.Tagged, a.now)
 	} else {
 		record.Tagged = time.Time{}

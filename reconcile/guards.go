@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	pauseTag = "holdfast-pause"
 	// Azure gives a scale set 12 write tokens and refills 4 a minute, for all
 	// writers together. Holdfast leaves half of each to the autoscaler.
 	budgetTokens = 6
@@ -23,9 +22,9 @@ const (
 
 // frozen reports, with the verdict given, whether nothing at all may be written to the scale set.
 func (a *assessment) frozen() bool {
-	_, tagged := a.set.Tag(pauseTag)
+	_, tagged := a.set.Tag(fleet.PauseTag)
 	if tagged {
-		a.judge(verdict{status: drift.Held, reason: "paused by the tag " + pauseTag + "; remove the tag to go on"})
+		a.judge(verdict{status: drift.Held, reason: "paused by the tag " + fleet.PauseTag + "; remove the tag to go on"})
 	}
 	whole := func(hold drift.Hold) bool { return hold.Key == "" }
 	return a.paused() || tagged || slices.ContainsFunc(a.declared.Holds, whole) || slices.ContainsFunc(a.plan.Holds, whole)

@@ -50,7 +50,7 @@ func (s *sweeper) scaleSet(ctx context.Context, index recordIndex, set *fleet.Sc
 		}
 		return
 	}
-	s.pausedSince(set.ID.String(), record.Tagged, "the tag "+pauseTag)
+	s.pausedSince(set.ID.String(), record.Tagged, "the tag "+fleet.PauseTag)
 	result := a.outline()
 	due := a.machinesDue()
 	changed := result.Status != was || result.Reason != wasReason || !record.Tagged.Equal(tagged) ||

@@ -41,7 +41,7 @@ func (t *tally) sort(declarations *spec.Declarations, set *fleet.ScaleSet, match
 // doubt notes a scale set whose needs cannot be told, so that no wave is taken
 // for finished on its account. Pausing that scale set lets the others go on.
 func (t *tally) doubt(v *view, set *fleet.ScaleSet, matching []*spec.ExtensionSet) {
-	if _, tagged := set.Tag(pauseTag); tagged || v.pausedAs(set.ID, nil, func(p state.Pause) bool { return !keepsOrder(p) }) {
+	if _, tagged := set.Tag(fleet.PauseTag); tagged || v.pausedAs(set.ID, nil, func(p state.Pause) bool { return !keepsOrder(p) }) {
 		return
 	}
 	t.mu.Lock()
