@@ -88,32 +88,6 @@ func processes(n int) string {
 	return fmt.Sprint(n, " handlers")
 }
 
-// BenchmarkBacklog lets 100 events pile up for each of 100 scale sets, at the rate at which Azure takes writes.
-func BenchmarkBacklog(b *testing.B) {
-	const sets, eventsEach = 100, 100
-	for _, handlers := range []int{1, 4} {
-		b.Run(fmt.Sprint(handlers, "-handlers"), func(b *testing.B) {
-			s := newSimulation(b, arm.Options{})
-			ids := s.addSets(b, sets, arm.ScaleSet{Capacity: 1, Extensions: extensions()[:1]})
-			s.start(handlers)
-			for round := range eventsEach {
-				s.advance(15 * time.Second)
-				// Each round starts one further on, or each handler would always get the same scale sets.
-				for _, id := range slices.Concat(ids[round%sets:], ids[:round%sets]) {
-					must(b, s.ARM.As(identity.Rival).ReplaceExtensions(id, extensions()[0]))
-				}
-			}
-			s.Tick()
-			want(b, "events", s.Queue.Counts().Active, sets*eventsEach)
-			s.reset()
-			s.rest()
-			want(b, "writes", len(s.calls.Writes()), 0)
-			limitTable.add(b, fmt.Sprintf("%s events on %d scale sets, %s", count(sets*eventsEach), sets, processes(handlers)),
-				count(len(s.calls))+" reads", goal("A small multiple of 100", len(s.calls) < 10*sets))
-		})
-	}
-}
-
 // BenchmarkRevision follows a changed declaration through its waves, with sweeps at their usual times.
 func BenchmarkRevision(b *testing.B) {
 	const sets = 3000

@@ -112,17 +112,19 @@ func launch(file string, command []string) int {
 	return cmd.ProcessState.ExitCode()
 }
 
-// handler is one process of "holdfast serve" under the local Functions host.
+// handler is "holdfast serve" under the local Functions host.
 type handler struct {
 	*funchost.Host
 	finished chan funchost.Invocation
 }
 
-func (f *fixture) startHandler(b *testing.B) *handler {
+func (f *fixture) startHandler(b *testing.B) *handler { return f.startHandlers(b, 1) }
+
+func (f *fixture) startHandlers(b *testing.B, processes int) *handler {
 	h := &handler{finished: make(chan funchost.Invocation, 2*fleetSize)}
 	var err error
 	h.Host, err = f.StartHost(b.Context(), binary, funchost.Options{
-		Settings: f.settings, ManualTimers: true, OnInvocation: func(inv funchost.Invocation) { h.finished <- inv },
+		Instances: processes, Settings: f.settings, ManualTimers: true, OnInvocation: func(inv funchost.Invocation) { h.finished <- inv },
 	})
 	must(b, err)
 	b.Cleanup(h.Close)
