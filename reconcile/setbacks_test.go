@@ -256,3 +256,21 @@ func TestAPauseInTheMiddleOfABatchLeavesNothingToWaitFor(t *testing.T) {
 	w.Sweep()
 	w.wantConverged(web)
 }
+
+func TestAnUpgradeIsNotBlamedForAModelThatWasRewrittenSince(t *testing.T) {
+	bothWays(t, func(w *world) {
+		w.rotate(1)
+		w.declare(secretAgent)
+		web := w.addFleet("web", 1, nil)[0]
+		w.Resync(web)
+		for upgrades := 1; upgrades <= 2; upgrades++ {
+			w.Until(time.Hour, func() bool { return len(w.ARM.Calls().Where(arm.Match{Method: "POST"})) == upgrades })
+			w.Advance(time.Minute)
+			theirs, _ := w.Snapshot(web).Extension("agent")
+			theirs.Protected = `{"token":"theirs"}`
+			w.Must(w.Rival.PutExtension(web, theirs))
+			w.Advance(time.Minute)
+		}
+		w.wantConverged(web)
+	})
+}

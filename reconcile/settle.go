@@ -181,6 +181,9 @@ func (a *assessment) settleStep(intent *state.Intent, step state.Step) (change d
 	}
 	rollout := a.record.Rollout
 	rollout.Written, rollout.Delivering = true, addOnce(rollout.Delivering, step.Key)
+	if rollout.Batch != nil {
+		rollout.Batch.Sent = nil // they delivered an earlier model
+	}
 	if step.Tampered != nil {
 		rollout.Refresh = addOnce(rollout.Refresh, step.Key)
 	}
@@ -196,7 +199,7 @@ func (a *assessment) settleBatch(intent *state.Intent) (took bool) {
 	// A failure that no extension is blamed for may be Azure's own, and pass.
 	passing := a.ended.Progress == azure.Failed && len(a.ended.Blamed) == 0 && (a.record.Backoff == nil || a.record.Backoff.Fruitless+1 < strikes)
 	if took = intent.Accepted && a.ended.Progress != azure.Preempted && !passing; took {
-		batch.Sent = append(batch.Sent, batch.Sending...)
+		batch.Sent, batch.Failed = append(batch.Sent, batch.Sending...), a.ended.Progress == azure.Failed
 	}
 	batch.Sending = nil
 	return took

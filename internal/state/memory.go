@@ -136,6 +136,8 @@ type Batch struct {
 	Unhealthy []string `json:"unhealthy,omitempty"`
 	// Sent are the writes that Azure has finished: "ID" for an upgrade, "ID fingerprint" for a member's extension.
 	Sent []string `json:"sent,omitempty"`
+	// Failed is set if the last of those ended Failed.
+	Failed bool `json:"failed,omitempty"`
 	// Sending are those of the open intent.
 	Sending []string `json:"sending,omitempty"`
 }

@@ -61,15 +61,12 @@ func (p *planner) verify(m *machine, batch *state.Batch) (open bool) {
 	return false
 }
 
-// fruitless reports whether the write that a machine needs has been made to no effect. An extension
-// that is not there at all is given once more, since somebody may have deleted it before this look.
+// fruitless reports whether the write that a machine needs has been made to no effect. One that
+// Azure did not fail is made once more, since somebody may have undone it before this look.
 func (p *planner) fruitless(m *machine, batch *state.Batch) bool {
 	token := p.write(m).Token()
 	first := slices.Index(batch.Sent, token)
-	if wanted := m.gaps[0].Wanted; first >= 0 && wanted != nil && !wanted.Absent && fleet.FindHandler(m.Extensions, wanted.Handler()) == nil {
-		return slices.Contains(batch.Sent[first+1:], token)
-	}
-	return first >= 0
+	return first >= 0 && (batch.Failed || slices.Contains(batch.Sent[first+1:], token))
 }
 
 func (m *machine) ill() bool { return ill(m.Instance) }
