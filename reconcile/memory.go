@@ -155,7 +155,7 @@ func secretsOf(wanted *drift.Wanted) []spec.SecretRef {
 	if wanted.FromKeyVault != nil {
 		return []spec.SecretRef{wanted.FromKeyVault.Secret}
 	}
-	return slices.SortedFunc(maps.Values(wanted.Secrets), func(a, b spec.SecretRef) int { return strings.Compare(a.String(), b.String()) })
+	return slices.SortedFunc(maps.Values(wanted.Secrets), bySecretURL)
 }
 
 // storePins keeps the content behind each new pin. Protected settings are kept

@@ -25,10 +25,10 @@ func (p *pass) lease(ctx context.Context) error {
 			return nil
 		}
 	}
-	wanted := p.record.Snapshot()
+	wanted := *p.record
 	p.record.Restore(stored)
 	err := p.saveLeased(ctx)
-	p.record.Restore(wanted)
+	p.record.Become(wanted)
 	return err
 }
 

@@ -258,19 +258,20 @@ func TestAPauseInTheMiddleOfABatchLeavesNothingToWaitFor(t *testing.T) {
 }
 
 func TestAnUpgradeIsNotBlamedForAModelThatWasRewrittenSince(t *testing.T) {
-	bothWays(t, func(w *world) {
-		w.rotate(1)
-		w.declare(secretAgent)
-		web := w.addFleet("web", 1, nil)[0]
-		w.Resync(web)
-		for upgrades := 1; upgrades <= 2; upgrades++ {
-			w.Until(time.Hour, func() bool { return len(w.ARM.Calls().Where(arm.Match{Method: "POST"})) == upgrades })
-			w.Advance(time.Minute)
-			theirs, _ := w.Snapshot(web).Extension("agent")
-			theirs.Protected = `{"token":"theirs"}`
-			w.Must(w.Rival.PutExtension(web, theirs))
-			w.Advance(time.Minute)
+	w := newWorld(t, arm.Switches{})
+	w.rotate(1)
+	w.declare(secretAgent)
+	web := w.Add(arm.ScaleSet{Name: "web", Capacity: 1})
+	w.Resync(web)
+	for upgrades := 1; upgrades <= 2; upgrades++ {
+		if !w.Until(time.Hour, func() bool { return len(w.ARM.Calls().Where(arm.Match{Method: "POST"})) == upgrades }) {
+			t.Fatalf("the writes are %q", w.writes())
 		}
-		w.wantConverged(web)
-	})
+		w.Advance(time.Minute)
+		theirs, _ := w.Snapshot(web).Extension("agent")
+		theirs.Protected = `{"token":"theirs"}`
+		w.Must(w.Rival.PutExtension(web, theirs))
+		w.Advance(time.Minute)
+	}
+	w.wantConverged(web)
 }

@@ -31,7 +31,7 @@ func (s *sweeper) subscription(ctx context.Context, scope fleet.ID) {
 		s.fail(scope, err.Error())
 	}
 	t := &tally{Tally: state.Tally{Began: s.now(), Digest: s.declarations.Digest}}
-	if part := known.Partial; err == nil && part != nil && part.Digest == t.Digest && t.Began.Sub(part.Began) < resumeWithin {
+	if part := known.Partial; err == nil && part != nil && s.stillGood(ctx, part) {
 		t.Tally = *part
 	}
 	from := t.Next
@@ -46,6 +46,9 @@ func (s *sweeper) subscription(ctx context.Context, scope fleet.ID) {
 	if err == nil {
 		s.vanished(ctx, scope, index.keys, slices.Concat(t.Matched, t.Unmatched, t.Excluded))
 	} else if s.leave(ctx, scope, err, t.Next != from) {
+		t.Secrets = append(t.Secrets, s.latestVersions()...)
+		slices.SortFunc(t.Secrets, bySecretURL)
+		t.Secrets = slices.Compact(t.Secrets)
 		s.record(ctx, scope, func(c *state.Coverage) {
 			if c.Partial = nil; t.Next != "" {
 				c.Partial = &t.Tally
@@ -54,6 +57,11 @@ func (s *sweeper) subscription(ctx context.Context, scope fleet.ID) {
 		return
 	}
 	s.conclude(ctx, scope, t, err)
+}
+
+// stillGood reports whether the pages of an earlier listing were counted against the revisions that are in force now.
+func (s *sweeper) stillGood(ctx context.Context, part *state.Tally) bool {
+	return part.Digest == s.declarations.Digest && s.now().Sub(part.Began) < resumeWithin && !s.rotated(ctx, part.Secrets)
 }
 
 // mayGoOn ends a listing that has pages left, and no time or quota for them.

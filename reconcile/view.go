@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -21,6 +20,9 @@ type view struct {
 	fleet        *state.Fleet
 	// versions spare the parts of a sweep, which write nothing, from reading each secret again.
 	versions map[string]string
+
+	// latest gives the version that was found for each secret that is declared without one.
+	latest sync.Map
 
 	secrets   once[spec.SecretRef, azure.Secret]
 	revisions once[string, *revision]
@@ -84,38 +86,4 @@ func (v *view) matching(set *fleet.ScaleSet) (sets []*spec.ExtensionSet) {
 
 func mayMatch(declarations *spec.Declarations, id fleet.ID) bool {
 	return slices.ContainsFunc(declarations.ExtensionSets, func(s *spec.ExtensionSet) bool { return s.MayMatch(id) })
-}
-
-// secretError is a secret that cannot be had.
-type secretError struct {
-	ref spec.SecretRef
-	err error
-}
-
-func (e *secretError) Error() string {
-	return fmt.Sprintf("cannot read the secret %s: %v", e.ref, e.err)
-}
-func (e *secretError) Unwrap() error { return e.err }
-
-func (v *view) secret(ctx context.Context, ref spec.SecretRef) (azure.Secret, error) {
-	return v.secrets.get(ref, func() (azure.Secret, error) {
-		secret, err := v.options.Vaults.Secret(ctx, ref)
-		if err != nil {
-			return secret, &secretError{ref, err}
-		}
-		if secret.Ref != ref {
-			_, _ = v.secrets.get(secret.Ref, func() (azure.Secret, error) { return secret, nil })
-		}
-		return secret, nil
-	})
-}
-
-// version returns a secret's reference with the version that it has now.
-func (v *view) version(ctx context.Context, ref spec.SecretRef) (spec.SecretRef, error) {
-	if version, known := v.versions[ref.String()]; known {
-		ref.Version = version
-		return ref, nil
-	}
-	secret, err := v.secret(ctx, ref)
-	return secret.Ref, err
 }

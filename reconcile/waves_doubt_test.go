@@ -218,3 +218,22 @@ func TestASweepOfOlderDeclarationsOpensNoWave(t *testing.T) {
 	w.wantUntouched("production")
 	w.wantConverged(slices.Concat(staging, production)...)
 }
+
+func TestASweepThatIsResumedAfterARotationCountsItsFirstPagesAgain(t *testing.T) {
+	w := wideWorld(t, 1)
+	w.rotate(1)
+	w.declare(secretAgent + "rollout: {waves: [{name: staging, match: {names: 'a*'}}]}\n")
+	var ids []string
+	for _, name := range []string{"a0", "a1", "production"} { // two to a page
+		ids = append(ids, w.Add(arm.ScaleSet{Subscription: subscriptionNumber(0), Name: name, Capacity: 1}))
+	}
+	w.Sweep()
+	w.wantConverged(ids...)
+	w.ARM.Inject(arm.Fault{Skip: 1, Status: 429, Code: "SubscriptionRequestsThrottled", RetryAfter: time.Minute})
+	w.Sweep()
+	w.rotate(2)
+	w.ARM.ResetCalls()
+	w.Until(time.Hour, func() bool { return len(w.writes()) > 0 })
+	w.wantUntouched("production")
+	w.wantConverged(ids...)
+}

@@ -19,6 +19,8 @@ const (
 
 	links       = "Microsoft.Network/privateDnsZones/virtualNetworkLinks"
 	assignments = "Microsoft.Authorization/roleAssignments"
+
+	longestRoleDelay = 3 * lease
 )
 
 var poolCount = regexp.MustCompile(`"count":\d+`)
@@ -36,7 +38,7 @@ func newAKS(w *world) *aks {
 	w.cloud.AddNetwork(arm.Network{ID: hub, Location: "eastus", Space: "10.1.0.0/16"})
 	w.cloud.AddNetwork(arm.Network{ID: spoke, Location: "eastus", Space: "10.2.0.0/16", Subnets: map[string]string{"nodes": "10.2.0.0/22"}, DNSServers: []string{"10.1.0.4"}})
 	w.cloud.Peer(hub, spoke, "Connected")
-	w.cloud.DelayRoles(pick(w, 0, 3*lease))
+	w.cloud.DelayRoles(pick(w, 0, longestRoleDelay))
 	return &aks{world: w}
 }
 
@@ -106,6 +108,7 @@ func (a *aks) disturb() {
 func (a *aks) recorded(record summary) { a.known = a.known || record.Status == "in-sync" }
 
 func (a *aks) mend() {
+	a.runFor(longestRoleDelay) // AKS refuses until a role that was put back has reached it
 	if failed(a.body(a.hubLink())) {
 		a.tries("deletes the failed link", a.rival.Delete(a.hubLink()))
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,6 +83,9 @@ func (w *world) stored(by *invocation, key string, data []byte) {
 		return
 	}
 	var record summary
+	if head, _, long := bytes.Cut(data, []byte(`,"history":`)); long {
+		data = append(slices.Clip(head), '}') // the history comes last, and is most of the work
+	}
 	w.must(json.Unmarshal(data, &record))
 	by.record, by.intends = key, record.Lease != nil && record.Intent != nil
 	for _, s := range w.stories {

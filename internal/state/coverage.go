@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"holdfast/internal/fleet"
+	"holdfast/internal/spec"
 )
 
 // SweptEvery is how often a sweep that finds nothing new still records that it ran.
@@ -38,12 +39,14 @@ type Coverage struct {
 type Tally struct {
 	Began time.Time `json:"began"`
 	// Digest is that of the declarations, and Next the link to the page that has not been read.
-	Digest    string     `json:"digest"`
-	Next      string     `json:"next"`
-	Matched   []fleet.ID `json:"matched,omitempty"`
-	Unmatched []fleet.ID `json:"unmatched,omitempty"`
-	Excluded  []fleet.ID `json:"excluded,omitempty"`
-	Matching  []string   `json:"matching,omitempty"` // sorted
+	Digest string `json:"digest"`
+	Next   string `json:"next"`
+	// Secrets are the versions that were the latest when the pages so far were counted.
+	Secrets   []spec.SecretRef `json:"secrets,omitempty"`
+	Matched   []fleet.ID       `json:"matched,omitempty"`
+	Unmatched []fleet.ID       `json:"unmatched,omitempty"`
+	Excluded  []fleet.ID       `json:"excluded,omitempty"`
+	Matching  []string         `json:"matching,omitempty"` // sorted
 	// Waiting gives the wave of each scale set that needs a revision, by MemberKey.
 	Waiting map[RevisionRef]map[string]int `json:"waiting,omitempty"`
 	// Unknown gives the same, by declaration, for those whose need could not be told.

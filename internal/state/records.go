@@ -176,8 +176,13 @@ func (r *Record) Restore(snapshot Snapshot) {
 	if err := json.Unmarshal(snapshot, &restored); err != nil {
 		panic("state: a record does not survive its own encoding")
 	}
-	restored.header = r.header
-	*r = restored
+	r.Become(restored)
+}
+
+// Become takes on another record's content, and stays at its own version.
+func (r *Record) Become(content Record) {
+	content.header = r.header
+	*r = content
 }
 
 // Copy returns a record that shares nothing with this one.
