@@ -29,6 +29,8 @@ type extensions struct {
 	token                    string
 	batchPercent             int
 	inline, ringed           bool
+	// waits are further terms of the agent's rollout.
+	waits string
 	// fruitless counts, by scale set, the upgrades that failed, and the other operations that failed and stored nothing.
 	fruitless map[string]int
 	spread    spread
@@ -39,6 +41,7 @@ func newExtensions(w *world) *extensions {
 		world: w, version: 1, edits: 1, lastGood: 1, fruitless: map[string]int{},
 		batchPercent: pick(w, 10, 20, 50), inline: w.chance(0.15), ringed: w.chance(0.3),
 	}
+	e.waits = pick(w, "", "", "", ", soak: 3m", ", after: [base]")
 	e.rotate()
 	if w.chance(0.2) {
 		w.options.Subscriptions = append(w.options.Subscriptions, otherSubscription)
@@ -102,7 +105,7 @@ rollout: {batchPercent: %[1]d%[2]s}
 %[3]s
 extensions:
   - {name: agent, publisher: Contoso, version: "1.0", settings: {v: %[4]d}, protectedSettings: {command: "run ${secret:token}"}}
-`, e.batchPercent, rings, write, e.version)
+`, e.batchPercent, rings+e.waits, write, e.version)
 }
 
 func (e *extensions) rotate() {
