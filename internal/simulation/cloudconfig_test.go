@@ -160,8 +160,8 @@ func (c *cloudConfig) verify() []string {
 	for _, id := range c.pools {
 		set := c.snapshot(id)
 		for _, i := range set.Instances {
-			// A file that was lost to a reimage can be missed only once the node runs.
-			if file, current := c.holds(set, i); file == "" && !i.Running && c.owesResync {
+			// A file that was lost to a reimage can be missed only by a run command: on a node that runs, and not in audit mode.
+			if file, current := c.holds(set, i); file == "" && (!i.Running || c.options.AuditOnly) && c.owesResync {
 				unseen = true
 			} else if !current {
 				wrong = fmt.Sprintf("node %s of %s has %q", i.ID, set.Name, file)

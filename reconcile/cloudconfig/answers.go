@@ -97,6 +97,9 @@ func (v *visit) cannotRead(ctx context.Context, err error) {
 // note takes in what the listing, and the reason for this look, say of a node.
 func (v *visit) note(p *pool, n *node) {
 	n.Unread = n.Unread || v.Thorough && n.Power == fleet.Running
+	if n.Sent != nil && v.Ended != nil && v.Ended.Operation.Progress == azure.Unknown {
+		n.Sent.Unsure = true
+	}
 	if n.Power == fleet.Stopped {
 		if n.Sent != nil && !n.Sent.Check {
 			n.spoil("stopped during a delivery")
@@ -232,9 +235,11 @@ func (n *nodeMemory) takeCheck(verdict nodefile.Verdict, reason string) {
 func (v *visit) lose(r *reading) {
 	const reason = "Azure does not keep the run command"
 	sent := r.Sent
-	r.Sent, r.Watched, r.Lost, r.Mishaps = nil, false, r.Lost+1, r.Mishaps+1
+	if r.Sent, r.Watched, r.Mishaps = nil, false, r.Mishaps+1; !sent.Unsure {
+		r.Lost++
+	}
 	switch {
-	case r.Lost < mostLost:
+	case sent.Unsure || r.Lost < mostLost:
 		r.Check = r.Check || sent.Check
 	case sent.Check:
 		r.Unchecked = reason

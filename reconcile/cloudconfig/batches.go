@@ -69,6 +69,8 @@ func (v *visit) planChecks(ctx context.Context, p *pool) {
 		case n.Unchecked != "" && n.holds(v.current.ID) && n.Power == fleet.Running:
 			v.out.Find(drift.Held, "the file on node %s could not be checked (%s); a re-sync tries again", n.Name, n.Unchecked)
 		case !n.Check || n.Sent != nil || n.Unread:
+		case v.Audit && n.Fresh && n.Damage == "" && n.Revision != "":
+			v.out.Notice("node %s may have lost its file, which only enforce mode can check", n.Name)
 		case v.Audit || n.Damage != "" || v.usable(ctx, n.Revision) == nil:
 			n.Check = false
 		case p.hold != nil || v.obstacle(n) != nil:

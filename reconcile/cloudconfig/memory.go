@@ -95,6 +95,8 @@ type sent struct {
 	Revision string    `json:"revision"`
 	Check    bool      `json:"check,omitempty"`
 	At       time.Time `json:"at"`
+	// Unsure is set if a step may never have reached Azure, as when its handler died.
+	Unsure bool `json:"unsure,omitempty"`
 }
 
 type failure struct {

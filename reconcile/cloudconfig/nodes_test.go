@@ -260,3 +260,28 @@ func TestAScaleSetThatStopsMatchingKeepsAnOldCredentialFromBeingRevoked(t *testi
 	w.settle()
 	w.wantFacts("can be revoked")
 }
+
+func TestANodeReimagedInAuditModeIsCheckedOnceThatEnds(t *testing.T) {
+	w := oneWay(t)
+	web := w.pool("web", 2)
+	w.install(base + onNodes)
+	w.Options.AuditOnly = true
+	w.Must(w.Rival.Reimage(web, "1"))
+	w.Rest()
+	w.wantBatches()
+	w.Options.AuditOnly = false
+	w.settle()
+	w.wantBatches("web_1?", "web_1")
+}
+
+func TestRunCommandsThatMayNeverHaveArrivedAreNotHeldAgainstTheNode(t *testing.T) {
+	w := oneWay(t)
+	w.pool("web", 1)
+	w.install(base + onNodes)
+	w.guests.Wipe("web_0")
+	w.ARM.Inject(arm.Fault{Match: arm.Match{Method: "PUT"}, Status: 503, Times: 4})
+	w.Resync(target)
+	w.Rest()
+	w.wantHeld(w.credential, "web_0")
+	w.wantConverged()
+}
