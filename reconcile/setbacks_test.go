@@ -275,3 +275,15 @@ func TestAnUpgradeIsNotBlamedForAModelThatWasRewrittenSince(t *testing.T) {
 	}
 	w.wantConverged(web)
 }
+
+func TestAnUpgradeThatKeepsFailingStopsEveryRevisionThatItCarries(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.declare(login, agentV2)
+	ids := w.addFleet("web", 2, nil)
+	w.ARM.Inject(arm.Fault{Match: arm.Match{Method: "POST"}, Effect: arm.FailWithoutStoring, Times: 3})
+	w.Resync(ids[0])
+	w.Rest()
+	w.WantStatus(ids[0], drift.Failed)
+	w.Resync(ids[1])
+	w.wantUntouched("web1")
+}

@@ -40,9 +40,7 @@ func (p *planner) verify(m *machine, batch *state.Batch) (open bool) {
 		}
 		return true
 	case len(m.gaps) > 0 && p.fruitless(m, batch):
-		if p.fail(m, fmt.Sprintf("instance %s was upgraded, and %s is still not as declared there", m.ID, m.gaps[0].Name)) {
-			p.rollout.Culprit = m.gaps[0].Key()
-		}
+		p.fail(m, fmt.Sprintf("instance %s was upgraded, and %s is still not as declared there", m.ID, m.gaps[0].Name))
 		return true
 	case len(m.gaps) > 0:
 		_, obstacle := p.obstacle(m)
