@@ -49,20 +49,27 @@ func (e *Engine) retry(ctx context.Context, id fleet.ID, m message.Message) erro
 	return e.requeue(ctx, id, standIn(m), e.queueTime(m).Truncate(e.options.Poll).Add(e.options.Poll*3/2))
 }
 
-// requeue sends a message again. The queue folds those for one target and time into one.
+// requeue sends a message again. The queue folds the checks for one target and time into one.
 func (e *Engine) requeue(ctx context.Context, id fleet.ID, m message.Message, due time.Time) error {
-	// What a read cannot recover must not be collapsed away.
-	distinct := message.Message{Type: m.Type, Token: m.Token, Instances: m.Instances, Adopt: m.Adopt, Force: m.Force, Expires: m.Expires}
+	if due = roundUp(due); !due.After(m.Due) {
+		due = roundUp(e.queueTime(m).Add(e.options.Poll)) // or the queue would take it for a duplicate of itself
+	}
+	messageID := fmt.Sprintf("retry-%s-%.8s-%d", state.MemberKey(id), distinction(m), due.UnixMilli())
+	return e.queue(ctx, envelope(messageID, due, m))
+}
+
+// distinction stands for what a message knows and a read cannot recover, which must not be folded away.
+func distinction(m message.Message) string {
+	if m.Type == message.Resync {
+		return rand.Text() // it cannot say when it was due, so a slow clock might give it the same id again
+	}
+	distinct := message.Message{Type: m.Type, Token: m.Token, Instances: m.Instances}
 	if event := m.Event; event != nil && event.Wrote != "" {
 		distinct.Event = &message.Event{Wrote: drift.Key(event.Wrote), Writer: event.Writer}
 	} else if event != nil && (event.AboutMachines() || event.Deleted) {
 		distinct.Event = &message.Event{Subject: event.Subject, Deleted: event.Deleted, Reimaged: event.Reimaged}
 	}
-	if due = roundUp(due); !due.After(m.Due) {
-		due = roundUp(e.queueTime(m).Add(e.options.Poll)) // or the queue would take it for a duplicate of itself
-	}
-	messageID := fmt.Sprintf("retry-%s-%.8s-%d", state.MemberKey(id), jsonvalue.Digest(distinct), due.UnixMilli())
-	return e.queue(ctx, envelope(messageID, due, m))
+	return jsonvalue.Digest(distinct)
 }
 
 // putOff queues a message again, for later with each attempt.
@@ -87,7 +94,9 @@ func (e *Engine) queue(ctx context.Context, envelopes ...azure.Envelope) error {
 }
 
 func envelope(id string, due time.Time, m message.Message) azure.Envelope {
-	m.Due = due
+	if m.Type != message.Resync {
+		m.Due = due
+	}
 	return azure.Envelope{ID: id, Due: due, Body: jsonvalue.Encode(m)}
 }
 

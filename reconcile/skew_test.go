@@ -55,16 +55,32 @@ func TestARetryIsNotTakenForItsOwnDuplicateByASlowClock(t *testing.T) {
 	w.declare(agentV2)
 	ids := w.addFleet("web", 1, nil)
 	w.occupy(ids[0], w.Now().Add(time.Minute))
-	w.Resync(ids...)
+	w.Handle(message.Message{Type: message.Check, Target: w.ID(ids[0])})
 	w.Rest()
 	w.WantStatus(ids[0], drift.InSync)
+}
+
+func TestAResyncThatHasToWaitIsQueuedAsItWasTypedAndNeverFolded(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.declare(agentV2)
+	ids := w.addFleet("web", 1, nil)
+	w.occupy(ids[0], w.Now().Add(time.Minute))
+	w.Resync(ids...)
+	w.Resync(ids...)
+	w.Advance(time.Minute)
+	for range 2 {
+		delivery, _ := w.Queue.TryReceive()
+		if want := `{"type":"holdfast.resync","targets":["` + ids[0] + `"]}`; !strings.EqualFold(string(delivery.Body), want) {
+			t.Fatalf("the queue has %+v", delivery)
+		}
+	}
 }
 
 func TestAMessageThatIsDueInTheFarFutureDelaysNothing(t *testing.T) {
 	w := newWorld(t, arm.Switches{})
 	w.declare(agentV2)
 	ids := w.addFleet("web", 1, nil)
-	w.Handle(message.Message{Type: message.Resync, Targets: ids, Due: w.Now().AddDate(1, 0, 0)})
+	w.Handle(message.Message{Type: message.Check, Target: w.ID(ids[0]), Due: w.Now().AddDate(1, 0, 0)})
 	w.RunFor(10 * time.Minute)
 	w.WantStatus(ids[0], drift.InSync)
 }

@@ -53,6 +53,7 @@ type Message struct {
 	// Attempt counts the times that this message has been put off by a fault.
 	Attempt int `json:"attempt,omitempty"`
 	// Due is the time that the queue kept it until, which tells a handler with a slow clock how late it is.
+	// A re-sync has none: it is read strictly, and must still open after a rollback.
 	Due time.Time `json:"due,omitzero"`
 
 	// For a re-sync.

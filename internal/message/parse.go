@@ -117,7 +117,7 @@ func (m Message) validateResync() error {
 	switch {
 	case m.All == (len(m.Targets) > 0) || m.Target != fleet.ID{}:
 		return errors.New(`a re-sync needs either "targets", a list, or "all": true`)
-	case m.Subscriptions != nil || m.Revisions != nil || m.Versions != nil || m.Event != nil || m.Token != "" || m.Sequence != 0:
+	case m.Subscriptions != nil || m.Revisions != nil || m.Versions != nil || m.Event != nil || m.Token != "" || m.Sequence != 0 || !m.Due.IsZero():
 		return errors.New(`a re-sync takes "targets" or "all", and "adopt" and "force"; name a subscription in "targets"`)
 	case m.All && m.Force:
 		return errors.New("force is for named targets, not for all")
