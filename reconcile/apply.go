@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
 	"holdfast/internal/azure"
 	"holdfast/internal/drift"
@@ -93,12 +92,7 @@ func nextDue(followers []*follower) (next time.Time, more bool) {
 func (a *applier) round(ctx context.Context, followers []*follower) {
 	now := a.now()
 	due := slices.DeleteFunc(slices.Clone(followers), func(f *follower) bool { return !f.active || f.queued || f.due.After(now) })
-	var group errgroup.Group
-	group.SetLimit(targetsAtOnce)
-	for _, f := range due {
-		group.Go(func() error { a.follow(ctx, f); return nil })
-	}
-	_ = group.Wait() // follow returns no errors
+	inParallel(targetsAtOnce, due, func(f *follower) { a.follow(ctx, f) })
 
 	// A place comes free only when a target ends. Where the first in a line is still turned away, so are the rest.
 	for freed := slices.ContainsFunc(due, func(f *follower) bool { return !f.active || f.queued }); freed; {

@@ -49,9 +49,12 @@ func (v *view) saveCensus(ctx context.Context, tallies map[string]*tally, asked,
 func (v *view) inForce(ctx context.Context, tallies map[string]*tally, asked []state.RevisionRef) map[state.RevisionRef]bool {
 	refs := map[state.RevisionRef]bool{}
 	for _, ref := range asked {
-		// The rotation of a secret that varies may be needed in no subscription that was listed.
-		if declared := v.declarations.ExtensionSet(ref.Set); declared != nil && slices.ContainsFunc(secretsIn(declared), spec.SecretRef.Varies) {
-			refs[ref] = true
+		// The rotation of a secret that varies may be needed in no subscription that was listed. The
+		// pass names the edit that it belongs to as well, which may have been replaced since.
+		if declared := v.declarations.ExtensionSet(ref.Set); declared != nil {
+			if shared, err := v.revision(ctx, declared); err == nil && slices.Contains(asked, shared.ref()) {
+				refs[ref] = true
+			}
 		}
 	}
 	for _, t := range tallies {

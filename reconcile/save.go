@@ -101,10 +101,11 @@ func (p *pass) followUp(ctx context.Context, due time.Time) error {
 	})}
 	for _, set := range p.needs {
 		if uncounted := p.gates[set].Uncounted; len(uncounted) > 0 {
-			slot := p.now.Truncate(6 * p.options.Poll).UnixMilli()
-			id := fmt.Sprintf("census-%s-%d", jsonvalue.Digest(append([]string{p.declarations.Digest, p.current[set].ID}, uncounted...)), slot)
+			r, slot := p.current[set], p.now.Truncate(6*p.options.Poll).UnixMilli()
+			asked := slices.Compact([]string{r.ref().String(), state.RevisionRef{Set: set, ID: r.base}.String()})
+			id := fmt.Sprintf("census-%s-%d", jsonvalue.Digest(append([]string{p.declarations.Digest, r.ID}, uncounted...)), slot)
 			envelopes = append(envelopes, envelope(id, time.Time{}, message.Message{
-				Type: message.Sweep, Subscriptions: uncounted, Revisions: []string{p.current[set].ref().String()}, Correlation: p.request.Correlation,
+				Type: message.Sweep, Subscriptions: uncounted, Revisions: asked, Correlation: p.request.Correlation,
 			}))
 		}
 	}

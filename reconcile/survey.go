@@ -98,11 +98,13 @@ func (v *view) listFrom(ctx context.Context, scope fleet.ID, link string, visit 
 }
 
 // eachScope runs a function for several scopes at once.
-func eachScope(scopes []fleet.ID, run func(fleet.ID)) {
+func eachScope(scopes []fleet.ID, run func(fleet.ID)) { inParallel(scopesAtOnce, scopes, run) }
+
+func inParallel[T any](atOnce int, items []T, run func(T)) {
 	var group errgroup.Group
-	group.SetLimit(scopesAtOnce)
-	for _, scope := range scopes {
-		group.Go(func() error { run(scope); return nil })
+	group.SetLimit(atOnce)
+	for _, item := range items {
+		group.Go(func() error { run(item); return nil })
 	}
 	_ = group.Wait() // run returns no errors
 }

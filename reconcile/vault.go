@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"holdfast/internal/azure"
 	"holdfast/internal/spec"
@@ -61,10 +62,13 @@ func (v *view) latestVersions() (refs []spec.SecretRef) {
 
 // rotated reports whether any of these versions is known to be the latest no longer.
 func (v *view) rotated(ctx context.Context, refs []spec.SecretRef) bool {
-	return slices.ContainsFunc(refs, func(ref spec.SecretRef) bool {
-		latest, err := v.version(ctx, spec.SecretRef{Host: ref.Host, Name: ref.Name})
-		return err == nil && latest != ref
+	var found atomic.Bool
+	inParallel(targetsAtOnce, refs, func(ref spec.SecretRef) {
+		if latest, err := v.version(ctx, spec.SecretRef{Host: ref.Host, Name: ref.Name}); err == nil && latest != ref {
+			found.Store(true)
+		}
 	})
+	return found.Load()
 }
 
 func bySecretURL(a, b spec.SecretRef) int { return strings.Compare(a.String(), b.String()) }

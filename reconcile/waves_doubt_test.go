@@ -237,3 +237,23 @@ func TestASweepThatIsResumedAfterARotationCountsItsFirstPagesAgain(t *testing.T)
 	w.wantUntouched("production")
 	w.wantConverged(ids...)
 }
+
+func TestARevisionThatIsWithdrawnBeforeItIsCountedKeepsItsWaves(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.Vault.Set("key-west", canary)
+	first, second := regional+stagingFirst, regional+"  - {name: more, publisher: Contoso, version: '1.0'}\n"+stagingFirst
+	w.declare(first)
+	staging := w.Add(arm.ScaleSet{Name: "staging", Location: "west", Capacity: 1})
+	production := w.Add(arm.ScaleSet{Name: "production", Location: "west", Capacity: 1})
+	w.Sweep()
+	w.wantConverged(staging, production)
+	w.declare(second)
+	w.Resync(production)
+	w.declare(first)
+	w.Rest()
+	w.declare(second)
+	w.ARM.ResetCalls()
+	w.Resync(production)
+	w.wantUntouched("production")
+	w.wantConverged(staging, production)
+}
