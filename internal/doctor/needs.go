@@ -60,6 +60,9 @@ func needs(declarations *spec.Declarations, subscription string, mode spec.Mode)
 	if declarations == nil {
 		return all
 	}
+	if slices.ContainsFunc(setsIn(declarations, subscription), requiresRule) {
+		all = append(all, need{"check data collection rules", []string{"Microsoft.Insights/dataCollectionRuleAssociations/read"}, Failed, auditRemedy})
+	}
 	for _, kind := range otherKinds {
 		var declared, enforced bool
 		for _, target := range declarations.Targets {
@@ -83,10 +86,9 @@ func extensionWrites(declarations *spec.Declarations, subscription string) (acti
 	if declarations == nil {
 		return inline
 	}
-	for _, set := range declarations.ExtensionSets {
-		named := set.Match.Subscriptions
+	for _, set := range setsIn(declarations, subscription) {
 		switch {
-		case set.Mode == spec.Audit || len(named) > 0 && !fleet.HasName(named, subscription):
+		case set.Mode == spec.Audit:
 		case set.Write == spec.Inline || slices.ContainsFunc(set.Extensions, func(x spec.Extension) bool { return x.RequiredAtCreation }):
 			return inline
 		default:
@@ -94,6 +96,16 @@ func extensionWrites(declarations *spec.Declarations, subscription string) (acti
 		}
 	}
 	return actions
+}
+
+func setsIn(declarations *spec.Declarations, subscription string) []*spec.ExtensionSet {
+	return slices.DeleteFunc(slices.Clone(declarations.ExtensionSets), func(set *spec.ExtensionSet) bool {
+		return len(set.Match.Subscriptions) > 0 && !fleet.HasName(set.Match.Subscriptions, subscription)
+	})
+}
+
+func requiresRule(set *spec.ExtensionSet) bool {
+	return slices.ContainsFunc(set.Extensions, func(x spec.Extension) bool { return slices.Contains(x.Requires, spec.DataCollectionRule) })
 }
 
 func concerns(h *spec.Header, subscription string) bool {

@@ -21,6 +21,12 @@ func target(kind, subscription string, mode spec.Mode) *spec.Declarations {
 	return &spec.Declarations{Targets: []spec.Declared{&spec.Header{Kind: kind, Mode: mode, Scopes: []fleet.ID{{Subscription: subscription}}}}}
 }
 
+func monitored(subscription string) *spec.Declarations {
+	return sets(&spec.ExtensionSet{
+		Match: spec.Selector{Subscriptions: []string{subscription}}, Extensions: []spec.Extension{{Requires: []spec.Requirement{spec.DataCollectionRule}}},
+	})
+}
+
 func TestOnlyWhatIsDeclaredThereIsNeeded(t *testing.T) {
 	for name, c := range map[string]struct {
 		declarations *spec.Declarations
@@ -32,6 +38,8 @@ func TestOnlyWhatIsDeclaredThereIsNeeded(t *testing.T) {
 		"in audit mode":      {sets(&spec.ExtensionSet{Mode: spec.Enforce}), spec.Audit, ""},
 		"audited":            {sets(&spec.ExtensionSet{Mode: spec.Audit}), spec.Enforce, ""},
 		"elsewhere":          {sets(&spec.ExtensionSet{Match: spec.Selector{Subscriptions: []string{elsewhere}}}), spec.Enforce, ""},
+		"a rule required":    {monitored(here), spec.Audit, "check data collection rules"},
+		"another's rule":     {monitored(elsewhere), spec.Audit, ""},
 		"a cluster":          {target("Cluster", here, spec.Enforce), spec.Enforce, "check Clusters, correct Clusters"},
 		"an audited cluster": {target("Cluster", here, spec.Audit), spec.Enforce, "check Clusters"},
 		"AKS in audit mode":  {target("AKSCluster", here, spec.Enforce), spec.Audit, "check AKSClusters"},
@@ -48,7 +56,7 @@ func TestOnlyWhatIsDeclaredThereIsNeeded(t *testing.T) {
 }
 
 func TestEachRemedyNamesARoleThatMeetsTheNeed(t *testing.T) {
-	all := needs(nil, here, spec.Enforce)
+	all := slices.Concat(needs(nil, here, spec.Enforce), needs(monitored(here), here, spec.Audit))
 	for _, kind := range otherKinds {
 		all = append(all, needs(target(kind.name, here, spec.Enforce), here, spec.Enforce)...)
 	}
