@@ -259,6 +259,7 @@ func (p *pass) accepted(ctx context.Context, next *step) {
 	}
 	after, err := p.options.Compute.ScaleSet(ctx, p.set.ID)
 	if err != nil {
+		record.Intent.Unread = true
 		return
 	}
 	left := extensions.Plan(p.desired, after.Extensions, record.Memo).Changes

@@ -287,3 +287,43 @@ func TestAnUpgradeThatKeepsFailingStopsEveryRevisionThatItCarries(t *testing.T) 
 	w.Resync(ids[1])
 	w.wantUntouched("web1")
 }
+
+func TestAWriteThatCouldNotBeReadBackIsNotBlamedForItsUndoing(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.declare(agentV2)
+	web := w.Add(arm.ScaleSet{Name: "web", Capacity: 1})
+	written := false
+	mend := w.ARM.Inject(arm.Fault{Times: arm.Always, Status: 403, Match: arm.Match{Func: func(c arm.Call) bool {
+		written = written || c.Method == "PUT"
+		return written && c.Method == "GET"
+	}}})
+	w.Resync(web)
+	mend()
+	w.ARM.LoseEvents(2)
+	w.Advance(time.Minute)
+	w.Must(w.Rival.DropExtensions(web, "agent"))
+	w.Advance(time.Minute)
+	w.wantConverged(web)
+}
+
+func TestAFailedExtensionThatIsThenDeletedStopsOnlyItsOwnRevision(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.declare(login, agentV2)
+	w.ARM.AddRule(arm.Rule{Extension: "agent", Outcome: arm.Outcome{Fail: true}})
+	web := w.Add(arm.ScaleSet{Name: "web", Capacity: 1, Flexible: true})
+	onMember := arm.Match{Method: "PUT", PathContains: "/virtualMachines/web_0/extensions/agent"}
+	w.Resync(web)
+	if !w.Until(time.Hour, func() bool { return len(w.ARM.Calls().Where(onMember)) == 1 }) {
+		t.Fatalf("the writes are %q", w.writes())
+	}
+	w.Advance(time.Minute)
+	w.Must(w.Rival.DeleteVMExtension(web, "web_0", "agent"))
+	w.Advance(time.Minute)
+	w.Rest()
+	w.WantStatus(web, drift.Failed)
+	w.declare(login)
+	other := w.Add(arm.ScaleSet{Name: "other", Capacity: 1})
+	w.Resync(other)
+	w.Rest()
+	w.WantStatus(other, drift.InSync)
+}

@@ -112,6 +112,9 @@ func (a *assessment) settle(ctx context.Context) {
 		a.took(intent)
 	}
 	switch {
+	case a.ended.Progress == azure.Succeeded && len(lost) > 0 && intent.Unread:
+		// It may have done nothing, or been undone by somebody whose event is late. The next write's read will tell.
+		a.backOff(drift.Pending, "Azure accepted "+describe(lost[0])+", and the difference is there again", 0, false)
 	case a.ended.Progress == azure.Succeeded:
 		for _, change := range lost {
 			a.setBack(change, state.Setback{Status: drift.Held, At: intent.At, Reason: "Azure accepted " + describe(change) +
@@ -200,6 +203,9 @@ func (a *assessment) settleBatch(intent *state.Intent) (took bool) {
 	passing := a.ended.Progress == azure.Failed && len(a.ended.Blamed) == 0 && (a.record.Backoff == nil || a.record.Backoff.Fruitless+1 < strikes)
 	if took = intent.Accepted && a.ended.Progress != azure.Preempted && !passing; took {
 		batch.Sent, batch.Failed = append(batch.Sent, batch.Sending...), a.ended.Progress == azure.Failed
+		if batch.Blamed = ""; len(a.ended.Blamed) == 1 {
+			batch.Blamed = drift.Key(a.ended.Blamed[0])
+		}
 	}
 	batch.Sending = nil
 	return took

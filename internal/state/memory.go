@@ -136,8 +136,9 @@ type Batch struct {
 	Unhealthy []string `json:"unhealthy,omitempty"`
 	// Sent are the writes that Azure has finished: "ID" for an upgrade, "ID fingerprint" for a member's extension.
 	Sent []string `json:"sent,omitempty"`
-	// Failed is set if the last of those ended Failed.
-	Failed bool `json:"failed,omitempty"`
+	// Failed is set if the last of those ended Failed. Blamed is the key of the extension that Azure named, if it was one.
+	Failed bool   `json:"failed,omitempty"`
+	Blamed string `json:"blamed,omitempty"`
 	// Sending are those of the open intent.
 	Sending []string `json:"sending,omitempty"`
 }

@@ -84,6 +84,8 @@ type Intent struct {
 	Deletes bool `json:"deletes,omitempty"`
 	// Accepted is set once Azure has answered that it took the write.
 	Accepted bool `json:"accepted,omitempty"`
+	// Unread is set if the model could not be read straight after the write.
+	Unread bool `json:"unread,omitempty"`
 	// Operations are opaque URLs to poll. They stay out of logs and reports.
 	Operations []string `json:"operations,omitempty"`
 }

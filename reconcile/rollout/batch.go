@@ -40,7 +40,9 @@ func (p *planner) verify(m *machine, batch *state.Batch) (open bool) {
 		}
 		return true
 	case len(m.gaps) > 0 && p.fruitless(m, batch):
-		p.fail(m, fmt.Sprintf("instance %s was upgraded, and %s is still not as declared there", m.ID, m.gaps[0].Name))
+		if p.fail(m, fmt.Sprintf("instance %s was upgraded, and %s is still not as declared there", m.ID, m.gaps[0].Name)) {
+			p.rollout.Culprit = batch.Blamed // the first gap may only have been waiting for another
+		}
 		return true
 	case len(m.gaps) > 0:
 		_, obstacle := p.obstacle(m)
