@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -79,9 +80,6 @@ func (v *view) listFrom(ctx context.Context, scope fleet.ID, link string, visit 
 	if until := v.fleet.Throttles[scope.Subscription].Reads; v.now().Before(until) {
 		return &azure.Error{Kind: azure.Throttled, RetryAfter: until.Sub(v.now()), Message: "Azure has throttled this subscription until " + phrase.Time(until)}
 	}
-	var group errgroup.Group
-	group.SetLimit(targetsAtOnce)
-	defer func() { _ = group.Wait() }() // the visits return no errors
 	if scope.IsScaleSet() {
 		set, err := v.options.Compute.ScaleSet(ctx, scope)
 		if err == nil {
@@ -89,9 +87,21 @@ func (v *view) listFrom(ctx context.Context, scope fleet.ID, link string, visit 
 		}
 		return err
 	}
+	// The visitors stay for the whole listing: a goroutine for each scale set would spend much of its time growing its stack.
+	waiting := make(chan *fleet.ScaleSet)
+	var visitors sync.WaitGroup
+	for range targetsAtOnce {
+		visitors.Go(func() {
+			for set := range waiting {
+				visit(set)
+			}
+		})
+	}
+	defer visitors.Wait()
+	defer close(waiting)
 	return v.options.Compute.ScaleSetsFrom(ctx, scope, link, func(page []*fleet.ScaleSet, next string) error {
 		for _, set := range page {
-			group.Go(func() error { visit(set); return nil })
+			waiting <- set
 		}
 		return turn(next)
 	})
