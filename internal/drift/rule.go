@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"holdfast/internal/spec"
 )
@@ -12,14 +13,15 @@ import (
 // one extension that fits meets it, so Linux and Windows twins can be one rule.
 type Rule string
 
-var ruleForm = regexp.MustCompile(`^[\w.*?-]{1,256}/[\w.*?-]{1,256}$`)
+// ruleForm is slow to compile, and few commands need it.
+var ruleForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.*?-]{1,256}/[\w.*?-]{1,256}$`) })
 
 // ParseRules checks what a person has typed.
 func ParseRules(texts []string) ([]Rule, error) {
 	var rules []Rule
 	seen := map[string]bool{}
 	for _, text := range texts {
-		if text = strings.TrimSpace(text); !ruleForm.MatchString(text) {
+		if text = strings.TrimSpace(text); !ruleForm().MatchString(text) {
 			return nil, fmt.Errorf("%.100q is not one PUBLISHER/TYPE, such as Microsoft.Azure.Monitor/AzureMonitor*Agent", text)
 		}
 		if key := strings.ToLower(text); !seen[key] {

@@ -28,7 +28,7 @@ var (
 	// count in the pattern would copy Unicode's tables that often, at every start.
 	segment = regexp.MustCompile(`^[\pL\pN\pM_().-]+$`)
 
-	declarationName = regexp.MustCompile(`^[\w.-]{1,256}$`)
+	declarationName = regexp.MustCompile(`^[\w.-]+$`)
 )
 
 // IsSubscription reports whether s has the form of a subscription id.
@@ -39,7 +39,7 @@ var Kinds = []string{"Cluster", "CloudConfig", "AKSCluster"}
 
 // ParseID reads the id of a subscription, a resource group or a scale set, or KIND/NAME.
 func ParseID(s string) (ID, error) {
-	if kind, name, _ := strings.Cut(strings.TrimSpace(s), "/"); kind != "" && declarationName.MatchString(name) {
+	if kind, name, _ := strings.Cut(strings.TrimSpace(s), "/"); kind != "" && len(name) <= 256 && declarationName.MatchString(name) {
 		if i := slices.IndexFunc(Kinds, func(known string) bool { return strings.EqualFold(known, kind) }); i >= 0 {
 			return ID{Kind: Kinds[i], Name: name}, nil
 		}

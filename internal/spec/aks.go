@@ -18,11 +18,11 @@ var aksShape = shape{noun: "the AKSCluster", anchors: true, names: []string{
 }}
 
 var (
-	aksNameForm     = regexp.MustCompile(`^[A-Za-z0-9]([\w-]{0,61}[A-Za-z0-9])?$`)
+	aksNameForm     = lazyForm(`^[A-Za-z0-9]([\w-]{0,61}[A-Za-z0-9])?$`)
 	aksPrefixForm   = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?$`)
 	aksVersionForm  = regexp.MustCompile(`^v?[1-9]\d?\.(0|[1-9]\d{0,2})(\.(0|[1-9]\d{0,2}))?$`)
 	aksKeyForm      = regexp.MustCompile(`^(ssh|ecdsa)-[\w.@-]+ [A-Za-z0-9+/]+=*( [^\pC]*)?$`)
-	aksIdentityForm = regexp.MustCompile(`^[A-Za-z0-9][\w-]{2,127}$`)
+	aksIdentityForm = lazyForm(`^[A-Za-z0-9][\w-]{2,127}$`)
 )
 
 func (p *parser) aksCluster(n *node) {
@@ -73,9 +73,9 @@ func aksSummary(c *AKSCluster) string {
 func (p *parser) aksClusterName(f fields, name string) string {
 	const rule = "up to 63 letters, digits, '_' and '-', starting and ending with a letter or digit"
 	if given := f.get("clusterName"); given.given() {
-		return p.matching(given, aksNameForm, 63, "use "+rule)
+		return p.matching(given, aksNameForm(), 63, "use "+rule)
 	}
-	if name != "" && !aksNameForm.MatchString(name) {
+	if name != "" && !aksNameForm().MatchString(name) {
 		p.fail(f.get("name").line, "AKS cannot call a cluster "+quote(name), "add a clusterName of "+rule)
 	}
 	return name
@@ -101,7 +101,7 @@ func (p *parser) aksIdentity(f field, group fleet.ID) ResourceID {
 	case strings.EqualFold(s, "UserAssigned"):
 		p.fail(f.line, "identity does not say which identity", "give its name or its id")
 		return ""
-	case aksIdentityForm.MatchString(s):
+	case aksIdentityForm().MatchString(s):
 		return ResourceID(group.String() + "/providers/" + identityType + "/" + s)
 	}
 	return p.resourceID(f, identityType, "give system, a name in the cluster's resource group, or ")

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -42,7 +41,7 @@ func AKSZoneName(location string) string {
 	return "privatelink." + location + "." + suffix
 }
 
-var aksSubzoneForm = regexp.MustCompile(`^([a-z0-9-]{1,32}\.)?$`)
+var aksSubzoneForm = lazyForm(`^([a-z0-9-]{1,32}\.)?$`)
 
 // aksCheckAccess checks that the fields which say how the API is reached fit together.
 func (p *parser) aksCheckAccess(c *AKSCluster, f fields) {
@@ -73,7 +72,7 @@ func (p *parser) aksCheckAccess(c *AKSCluster, f fields) {
 		return
 	}
 	name, want := c.CustomZone().Name(), AKSZoneName(c.Location)
-	if subzone, fits := strings.CutSuffix(fold(name), want); !fits || !aksSubzoneForm.MatchString(subzone) {
+	if subzone, fits := strings.CutSuffix(fold(name), want); !fits || !aksSubzoneForm().MatchString(subzone) {
 		p.fail(zone.line, "AKS refuses the zone "+quote(name)+" for a cluster in "+c.Location,
 			"use "+want+", or SUBZONE."+want+" with a subzone of up to 32 letters, digits and '-'")
 	}

@@ -23,7 +23,7 @@ var clusterShape = shape{noun: "the Cluster", anchors: true, names: []string{
 }}
 
 var (
-	clusterNameForm      = regexp.MustCompile(`^[A-Za-z]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$`)
+	clusterNameForm      = lazyForm(`^[A-Za-z]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$`)
 	clusterTelemetryForm = regexp.MustCompile(`^pid-[\w.-]+$`)
 	clusterKeyForm       = regexp.MustCompile(`^ssh-(rsa|ed25519) [A-Za-z0-9+/]+=*( [^\pC]*)?$`)
 )
@@ -51,7 +51,7 @@ func (p *parser) cluster(n *node) {
 		OutboundIPs:   p.wholeNumber(f.get("outboundIPs"), 0, clusterMaxOutboundIPs),
 		Admin:         p.clusterAdmin(f),
 	}
-	if c.Name != "" && !clusterNameForm.MatchString(c.Name) {
+	if c.Name != "" && !clusterNameForm().MatchString(c.Name) {
 		p.fail(f.lineOf("name"), "Azure's resources cannot be named after "+quote(c.Name), "use up to 63 letters, digits and '-', starting with a letter")
 	}
 	source := clusterSource{top: f}

@@ -18,8 +18,8 @@ const (
 
 var (
 	clusterVersionForm  = regexp.MustCompile(`^v?1\.[1-9]\d{0,2}\.(0|[1-9]\d{0,2})$`)
-	clusterHashForm     = regexp.MustCompile(`(?i)^(sha256:)?[0-9a-f]{64}$`)
-	clusterVariableForm = regexp.MustCompile(`^[A-Za-z_]\w{0,63}$`)
+	clusterHashForm     = lazyForm(`(?i)^(sha256:)?[0-9a-f]{64}$`)
+	clusterVariableForm = lazyForm(`^[A-Za-z_]\w{0,63}$`)
 	clusterKeptLabel    = regexp.MustCompile(`^([^/]*\.)?(kubernetes|k8s)\.io/`)
 	clusterOpenLabel    = regexp.MustCompile(`^(([^/]*\.)?(node|kubelet)\.kubernetes\.io/|topology\.kubernetes\.io/(zone|region)$)`)
 )
@@ -36,7 +36,7 @@ func (p *parser) clusterKubeadm(c *Cluster, source *clusterSource) {
 		PKI:           p.optionalSecret(f.get("pki")),
 		Endpoint:      p.clusterEndpoint(f.get("endpoint")),
 		Token:         p.secretURL(f.need("token", "give the URL of a Key Vault secret that holds a bootstrap token")),
-		CACertHash:    "sha256:" + strings.TrimPrefix(fold(p.matching(f.need("caCertHash", hashRemedy), clusterHashForm, MaxNameLength, hashRemedy)), "sha256:"),
+		CACertHash:    "sha256:" + strings.TrimPrefix(fold(p.matching(f.need("caCertHash", hashRemedy), clusterHashForm(), MaxNameLength, hashRemedy)), "sha256:"),
 		CloudProvider: *cmp.Or(p.boolean(f.get("cloudProvider")), new(c.Identity.Type != "")),
 	}
 	for _, item := range f.get("manifests").entries() {
@@ -113,7 +113,7 @@ func (p *parser) clusterScript(f field) string {
 func (p *parser) clusterScriptSecrets(f field) map[string]SecretRef {
 	table := p.secrets(f)
 	for _, name := range table.names {
-		if !clusterVariableForm.MatchString(name) || slices.Contains([]string{"path", "ifs"}, fold(name)) || strings.HasPrefix(fold(name), "holdfast_") {
+		if !clusterVariableForm().MatchString(name) || slices.Contains([]string{"path", "ifs"}, fold(name)) || strings.HasPrefix(fold(name), "holdfast_") {
 			p.fail(table.unused[name], quote(name)+" cannot be a script's environment variable", "use letters, digits and '_', and not PATH, IFS or HOLDFAST_…")
 		}
 	}

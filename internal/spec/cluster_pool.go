@@ -29,7 +29,7 @@ var (
 		[]string{"type", "os", "upgradePolicy", "overprovision", "healthProbe", "backendPools", "gatewayPools", "join"})}
 	clusterPlaneFields = slices.Concat(clusterMachineFields, []string{"firstAddress", "allowAPI", "allowSSH", "dnsLabel", "certSANs"})
 
-	clusterLabelForm = regexp.MustCompile(`^[a-z][a-z0-9-]{1,61}[a-z0-9]$`)
+	clusterLabelForm = lazyForm(`^[a-z][a-z0-9-]{1,61}[a-z0-9]$`)
 	clusterHostForm  = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?(\.[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?)*$`)
 	clusterPartForm  = regexp.MustCompile(`^[A-Za-z]([A-Za-z0-9-]*[A-Za-z0-9])?$`)
 )
@@ -56,7 +56,7 @@ func (p *parser) clusterControlPlane(c *Cluster, source *clusterSource) {
 		FirstAddress: p.address(f.get("firstAddress")),
 		AllowAPI:     p.clusterSources(f.strict("allowAPI")),
 		AllowSSH:     p.clusterSources(f.strict("allowSSH")),
-		DNSLabel:     p.matching(f.get("dnsLabel"), clusterLabelForm, 63, "use 3 to 63 lower-case letters, digits and '-', starting with a letter"),
+		DNSLabel:     p.matching(f.get("dnsLabel"), clusterLabelForm(), 63, "use 3 to 63 lower-case letters, digits and '-', starting with a letter"),
 		CertSANs: foldedSet(f.get("certSANs").entries(), func(name field) string {
 			return p.matching(name, clusterHostForm, 253, "give a host name or an IPv4 address")
 		}),

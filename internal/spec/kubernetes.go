@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,19 +15,19 @@ const (
 )
 
 var (
-	labelNameForm  = regexp.MustCompile(`^` + labelName + `$`)
-	labelValueForm = regexp.MustCompile(`^` + labelValue + `$`)
-	taintForm      = regexp.MustCompile(`^` + labelName + `(=` + labelValue + `)?:(NoSchedule|PreferNoSchedule|NoExecute)$`)
+	labelNameForm  = lazyForm(`^` + labelName + `$`)
+	labelValueForm = lazyForm(`^` + labelValue + `$`)
+	taintForm      = lazyForm(`^` + labelName + `(=` + labelValue + `)?:(NoSchedule|PreferNoSchedule|NoExecute)$`)
 )
 
 func (p *parser) nodeLabel(name, value field) (string, string) {
 	const rule = "up to 63 letters, digits, '.', '_' and '-', starting and ending with a letter or digit"
-	key := p.matching(name, labelNameForm, MaxPatternLength, "use "+rule+", after an optional domain and '/'")
+	key := p.matching(name, labelNameForm(), MaxPatternLength, "use "+rule+", after an optional domain and '/'")
 	if strings.HasPrefix(key, "kubernetes.azure.com/") {
 		p.fail(name.line, "Azure keeps the label "+quote(key)+" for itself", "use another prefix")
 	}
 	text, ok := p.rawText(value)
-	if ok && !labelValueForm.MatchString(text) {
+	if ok && !labelValueForm().MatchString(text) {
 		p.fail(value.line, quote(text)+" is not valid for "+value.name, "use "+rule)
 	}
 	return key, text
@@ -37,7 +36,7 @@ func (p *parser) nodeLabel(name, value field) (string, string) {
 func (p *parser) taints(f field) (taints []string) {
 	seen := map[string]bool{}
 	for _, item := range f.entries() {
-		taint := p.matching(item, taintForm, MaxPatternLength, "write it as key=value:NoSchedule; the other effects are PreferNoSchedule and NoExecute")
+		taint := p.matching(item, taintForm(), MaxPatternLength, "write it as key=value:NoSchedule; the other effects are PreferNoSchedule and NoExecute")
 		if taint != "" && seen[TaintKey(taint)] {
 			p.fail(item.line, "taint "+quote(taint)+" repeats an earlier one's key and effect", "keep one of them")
 		}

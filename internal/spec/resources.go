@@ -24,7 +24,7 @@ var (
 	userNameForm         = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
 	sizeForm             = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
 	zoneForm             = regexp.MustCompile(`^[1-9]$`)
-	segmentForm          = regexp.MustCompile(`^[A-Za-z0-9]([\w.-]{0,251}\w)?$`)
+	segmentForm          = lazyForm(`^[A-Za-z0-9]([\w.-]{0,251}\w)?$`)
 )
 
 func (p *parser) resourceGroup(f field, most int) string {
@@ -60,7 +60,7 @@ func (p *parser) resourceID(f field, kind, remedy string) ResourceID {
 	ok = ok && group.Group != "" && group.Name == "" && len(rest) == len(words)
 	for i := 0; ok && i < len(words); i++ {
 		if words[i] == "NAME" {
-			ok, words[i] = segmentForm.MatchString(rest[i]), rest[i]
+			ok, words[i] = segmentForm().MatchString(rest[i]), rest[i]
 		} else {
 			ok = strings.EqualFold(words[i], rest[i])
 		}

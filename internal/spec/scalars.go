@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"holdfast/internal/phrase"
@@ -56,6 +57,11 @@ func (p *parser) fits(f field, most int) bool {
 	}
 	p.fail(f.line, fmt.Sprintf("%s is longer than the limit of %d characters", f.name, most), "shorten it")
 	return false
+}
+
+// lazyForm is for patterns with large counts, which would otherwise add milliseconds to every start.
+func lazyForm(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
 var nameForm = regexp.MustCompile(`^[A-Za-z0-9]([\w.-]*\w)?$`)

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 const (
@@ -104,12 +103,9 @@ func (p *parser) refuseSecret(n *node, place string) bool {
 }
 
 var (
-	secretPath = regexp.MustCompile(`^/secrets/([0-9a-z-]{1,127})(?:/([0-9a-z-]{1,127}))?/?$`)
-	// vaultID takes milliseconds to compile, and few declarations need it.
-	vaultID = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^/subscriptions/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}` +
-			`/resourceGroups/[\pL\pN\pM_().-]{1,90}/providers/Microsoft\.KeyVault/vaults/[0-9a-z-]{1,127}$`)
-	})
+	secretPath = lazyForm(`^/secrets/([0-9a-z-]{1,127})(?:/([0-9a-z-]{1,127}))?/?$`)
+	vaultID    = lazyForm(`(?i)^/subscriptions/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}` +
+		`/resourceGroups/[\pL\pN\pM_().-]{1,90}/providers/Microsoft\.KeyVault/vaults/[0-9a-z-]{1,127}$`)
 )
 
 // secretURL never quotes what it refuses, which may be the secret itself.
@@ -128,7 +124,7 @@ func (p *parser) secretURL(f field) SecretRef {
 	case strings.Contains(restore(u.Host[strings.Index(u.Host, ".")+1:]), targetStart):
 		flaw = "has ${target:…} in its host, outside the vault's name"
 	default:
-		if parts := secretPath.FindStringSubmatch(strings.ToLower(u.EscapedPath())); parts != nil {
+		if parts := secretPath().FindStringSubmatch(strings.ToLower(u.EscapedPath())); parts != nil {
 			host := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(u.Host), ":"), ":443")
 			return SecretRef{Host: restore(host), Name: restore(parts[1]), Version: restore(parts[2])}
 		}

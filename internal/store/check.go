@@ -74,6 +74,9 @@ func ReadLimited(r io.Reader, announced, limit int64) ([]byte, error) {
 	if _, err := buffer.ReadFrom(io.LimitReader(r, limit)); err != nil {
 		return nil, err
 	}
+	if int64(buffer.Len()) < limit {
+		return buffer.Bytes(), nil // it has been read to its end
+	}
 	extra, err := io.CopyN(io.Discard, r, 1)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
