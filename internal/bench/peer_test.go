@@ -21,6 +21,8 @@ import (
 
 const (
 	peerSets = 1000
+	// briefRuns is for Holdfast's audit: three runs of a tenth of a second would mostly measure the machine's noise.
+	briefRuns = 51
 
 	// Each extension has a block of its own: one for_each over 1,000 ids would slow Terraform down.
 	resourceType  = "azurerm_virtual_machine_scale_set_extension"
@@ -89,17 +91,17 @@ func (p *peer) configure(ids ...string) {
 func address(id string) string { return resourceType + "." + path.Base(id) }
 
 func (p *peer) audit(b *testing.B) {
-	counted := func(run func() usage) (used usage, calls int) {
+	counted := func(times int, run func() usage) (used usage, calls int) {
 		p.ARM.ResetCalls()
-		used = typical(run)
+		used = typical(times, run)
 		want(b, "writes", len(p.ARM.Calls().Writes()), 0)
-		return used, len(p.ARM.Calls().Reads()) / runs
+		return used, len(p.ARM.Calls().Reads()) / times
 	}
-	theirs, theirCalls := counted(func() usage {
+	theirs, theirCalls := counted(runs, func() usage {
 		used, _ := measure(b, p.terraform.Command("plan", "-detailed-exitcode"), 0) // it is 2 for any difference
 		return used
 	})
-	ours, ourCalls := counted(func() usage { return p.measurePlan(b, peerSets, "in sync", 0) })
+	ours, ourCalls := counted(briefRuns, func() usage { return p.measurePlan(b, peerSets, "in sync", 0) })
 
 	compare(b, "Audit: time", short(theirs.Wall), short(ours.Wall), ratio(theirs.Wall, ours.Wall), 50)
 	compare(b, "Audit: reads", count(theirCalls), count(ourCalls), ratio(theirCalls, ourCalls), 50)

@@ -21,7 +21,7 @@ func BenchmarkPlan(b *testing.B) {
 
 	run := func(b *testing.B, figure string, declared []arm.Extension, status string, code int) {
 		f.declare(b, baseline(declared))
-		used := typical(func() usage { return f.measurePlan(b, fleetSize, status, code) })
+		used := typical(runs, func() usage { return f.measurePlan(b, fleetSize, status, code) })
 		commandTable.add(b, "`plan --models-only`, "+figure, used.String(), goal("3 s, 128 MiB", used.Wall < 3*time.Second && used.PeakBytes < 128<<20))
 	}
 	b.Run("in-sync", func(b *testing.B) { run(b, "all in sync", extensions(), "in sync", 0) })

@@ -31,9 +31,9 @@ type usage struct {
 const runs = 3
 
 // typical gives the median times of several runs, and their highest peak.
-func typical(run func() usage) (all usage) {
+func typical(times int, run func() usage) (all usage) {
 	var wall, processor []time.Duration
-	for range runs {
+	for range times {
 		used := run()
 		wall, processor, all.PeakBytes = append(wall, used.Wall), append(processor, used.Processor), max(all.PeakBytes, used.PeakBytes)
 	}

@@ -81,7 +81,7 @@ func machines(n int, declared []evidence.Declared, everySeventh fleet.Provisioni
 
 // measureReport checks that the report is whole by counting a mark in it.
 func (f *fixture) measureReport(b *testing.B, sets int, format, mark string, marks int) {
-	used := typical(func() usage {
+	used := typical(runs, func() usage {
 		// The answer is no, for the extensions that had failed.
 		used, output := measure(b, f.command(b, "report", "--at", "2026-03-12", "--output", strings.ToLower(format)), 2)
 		want(b, mark, bytes.Count(output, []byte(mark)), marks)

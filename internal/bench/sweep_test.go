@@ -47,7 +47,7 @@ func measureSweeps(b *testing.B, sets int) usage {
 	keys, err := state.New(store.NewFolder(f.settings["HOLDFAST_STATE"])).TargetKeys(b.Context(), "")
 	must(b, err)
 	want(b, "records", len(keys), sets)
-	later := typical(sweep)
+	later := typical(runs, sweep)
 
 	name := count(sets) + " scale sets"
 	sweepTable.add(b, name, fmt.Sprintf("%d reads, %s", sets/pageSize, later), goal("One read a page, 128 MiB", later.PeakBytes < 128<<20))
