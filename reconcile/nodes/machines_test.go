@@ -173,3 +173,17 @@ func TestSingleMachinesWaitForWhatTheirDeclarationComesAfter(t *testing.T) {
 		})
 	}
 }
+
+func TestAFailedWriteToANewMachineIsNotTakenForAFailedCreation(t *testing.T) {
+	w := newWorld(t, singles+agents)
+	w.Sweep()
+	if !w.Until(time.Hour, func() bool { return len(w.ARM.Calls().Where(arm.Match{Method: "PUT", PathContains: "pool-db"})) > 0 }) {
+		t.Fatal("the pool was never deployed")
+	}
+	w.Advance(10 * time.Minute)
+	w.Must(w.Rival.DeleteExtension(db(1), "agent"))
+	w.Advance(time.Minute)
+	w.ARM.Inject(arm.Fault{Effect: arm.FailWithoutStoring, Match: arm.Match{Method: "PUT", PathContains: "shop-db-1/extensions/agent"}})
+	w.Rest()
+	w.WantStatus(target, drift.InSync)
+}

@@ -22,6 +22,8 @@ type memory struct {
 
 	// Unfinished are the labels of what has been sent, and has not been seen to succeed.
 	Unfinished set `json:"unfinished,omitempty"`
+	// Built are the machines among those whose creation has succeeded, and that only lack extensions.
+	Built set `json:"built,omitempty"`
 	// Counts are the scale sets' declared counts when they were last true, by pool.
 	Counts map[string]int `json:"counts,omitempty"`
 
@@ -81,12 +83,13 @@ func (m memory) noting(refused map[string]refusal) json.RawMessage {
 
 // after returns the memory as it must be if the process dies during the jobs.
 func (m memory) after(jobs []job) json.RawMessage {
-	m.Unfinished = maps.Clone(m.Unfinished)
+	m.Unfinished, m.Built = maps.Clone(m.Unfinished), maps.Clone(m.Built)
 	for _, j := range jobs {
 		m.Founding = m.Founding || j.founds
 		for _, r := range j.create {
 			if tracked(r) {
 				m.Unfinished[label(r)] = true
+				delete(m.Built, label(r))
 			}
 		}
 	}

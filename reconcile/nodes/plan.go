@@ -83,7 +83,7 @@ func (p *planner) groupStands() bool {
 
 // reviewExisting says how each resource that exists stands, and which can be built on.
 func (p *planner) reviewExisting() {
-	unfinished, counts := set{}, map[string]int{}
+	unfinished, built, counts := set{}, set{}, map[string]int{}
 	for _, r := range p.resources {
 		live := p.existing(r)
 		if live == nil || !tracked(r) {
@@ -99,11 +99,14 @@ func (p *planner) reviewExisting() {
 			if p.memory.Unfinished[label(r)] {
 				unfinished[label(r)] = true
 			}
+			if p.memory.Built[label(r)] {
+				built[label(r)] = true
+			}
 			continue
 		}
 		p.usable[key(r.ID)] = true
 		if r.Role == blueprint.Machine && p.memory.Unfinished[label(r)] && p.lacksExtensions(r) {
-			unfinished[label(r)] = true
+			unfinished[label(r)], built[label(r)] = true, true
 		}
 		p.holdDifferences(r, live)
 	}
@@ -112,7 +115,7 @@ func (p *planner) reviewExisting() {
 			counts[r.Pool.Name] = p.reviewCount(r, live)
 		}
 	}
-	p.memory.Unfinished, p.memory.Counts = unfinished, counts
+	p.memory.Unfinished, p.memory.Built, p.memory.Counts = unfinished, built, counts
 }
 
 // owns reports whether a resource of the right name is this cluster's. The
@@ -145,8 +148,8 @@ func (p *planner) settled(r *blueprint.Resource, live *found) bool {
 	case !ours:
 		p.out.Notice("the last operation on %s failed", label(r))
 		return true
-	case r.Role == blueprint.Machine && p.hasFailedExtension(r):
-		return true // which is reported, and mended, as an extension
+	case r.Role == blueprint.Machine && (p.hasFailedExtension(r) || p.memory.Built[label(r)]):
+		return true // an extension has failed, or its write has; that is reported, and mended, as an extension
 	default:
 		p.out.Find(drift.Failed, "the creation of %s failed%s; mend the cause and delete it, and Holdfast creates it again", label(r), p.why(r))
 	}
