@@ -51,6 +51,10 @@ func (e *Engine) retry(ctx context.Context, id fleet.ID, m message.Message) erro
 
 // requeue sends a message again. The queue folds the checks for one target and time into one.
 func (e *Engine) requeue(ctx context.Context, id fleet.ID, m message.Message, due time.Time) error {
+	if m.Type == message.Resync {
+		// It does not show how slow this clock is, and one that came straight back could multiply.
+		due = later(due, e.now().Add(e.options.Lease/2+e.options.Poll/2))
+	}
 	if due = roundUp(due); !due.After(m.Due) {
 		due = roundUp(e.queueTime(m).Add(e.options.Poll)) // or the queue would take it for a duplicate of itself
 	}

@@ -84,3 +84,17 @@ func TestAMessageThatIsDueInTheFarFutureDelaysNothing(t *testing.T) {
 	w.RunFor(10 * time.Minute)
 	w.WantStatus(ids[0], drift.InSync)
 }
+
+func TestASlowClockDoesNotMakeAWaitingResyncComeStraightBack(t *testing.T) {
+	w := newWorld(t, arm.Switches{})
+	w.lag()
+	w.declare(agentV2)
+	ids := w.addFleet("web", 1, nil)
+	w.occupy(ids[0], w.Now().Add(time.Minute))
+	w.Handle(message.Message{Type: message.Resync, Targets: ids})
+	if delivery, due := w.Queue.TryReceive(); due {
+		t.Fatalf("the queue already has %s", delivery.Body)
+	}
+	w.Rest()
+	w.WantStatus(ids[0], drift.InSync)
+}
