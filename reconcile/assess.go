@@ -186,7 +186,8 @@ func (a *assessment) identify(ctx context.Context, set *fleet.ScaleSet) error {
 
 // forget drops what was known of a scale set that no longer exists.
 func (a *assessment) forget() {
-	a.record.Memory, a.record.Intent, a.record.Backoff = state.Memory{}, nil, nil
+	a.record.Memory, a.record.Intent = state.Memory{}, nil
+	a.endBackoff()
 }
 
 func commonOS(instances []fleet.Instance) (os fleet.OS) {

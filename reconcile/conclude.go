@@ -91,8 +91,8 @@ func (a *assessment) tidy(result *drift.Result) {
 	record := a.record
 	done := !slices.ContainsFunc(result.Changes, enforced) && record.Intent == nil
 	midBatch := a.machines == nil && record.Rollout != nil && record.Rollout.Batch != nil
-	if backoff := record.Backoff; backoff != nil && (backoff.Reads || done && !midBatch) && (!backoff.Throttled || !a.now.Before(backoff.Until)) {
-		record.Backoff = nil
+	if backoff := record.Backoff; backoff != nil && (backoff.Reads || done && !midBatch) {
+		a.endBackoff()
 	}
 	if !a.awaitingOthers {
 		record.BusySince = time.Time{}

@@ -42,6 +42,13 @@ func (a *assessment) backOff(status drift.Status, reason string, atLeast time.Du
 	a.judge(verdict{status: backoff.Status, reason: reason, until: backoff.Until})
 }
 
+// endBackoff drops the wait, unless Azure asked for it and it has yet to pass.
+func (a *assessment) endBackoff() {
+	if backoff := a.record.Backoff; backoff != nil && (!backoff.Throttled || !a.now.Before(backoff.Until)) {
+		a.record.Backoff = nil
+	}
+}
+
 // fault turns a failed call to Azure into a wait. It returns errors from elsewhere as they are.
 func (a *assessment) fault(ctx context.Context, err error, doing string, reads bool) error {
 	failure, fromAzure := errors.AsType[*azure.Error](err)

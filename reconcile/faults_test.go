@@ -388,3 +388,24 @@ func TestUnreadableRecordIsReportedAndNeverOverwritten(t *testing.T) {
 		})
 	}
 }
+
+func TestRetryAfterOutlastsTheScaleSet(t *testing.T) {
+	for _, seenGone := range []bool{true, false} {
+		w := newWorld(t, arm.Switches{})
+		w.declare(login)
+		web := w.Add(arm.ScaleSet{Name: "web"})
+		w.ARM.Inject(arm.Fault{Match: ourWrites, Status: 429, RetryAfter: 20 * time.Minute})
+		w.Resync(web)
+		w.Must(w.Rival.Delete(web))
+		if w.Advance(time.Minute); seenGone {
+			w.Resync(web)
+		}
+		w.Add(arm.ScaleSet{Name: "web"})
+		w.Resync(web)
+		w.RunFor(18 * time.Minute)
+		if writes := w.ARM.Calls().Where(ourWrites); len(writes) != 1 {
+			t.Errorf("seen gone %t: %d writes during the throttle", seenGone, len(writes)-1)
+		}
+		w.wantConverged(web)
+	}
+}

@@ -193,7 +193,8 @@ func (p *pass) retire(ctx context.Context) error {
 	}
 	record.Status, record.Reason, record.Sets, record.Changes, record.Diff = "", "", nil, nil, nil
 	record.Facts, record.Exceptions, record.Carries = nil, nil, nil
-	record.Intent, record.Backoff, record.Force, record.Adopt = nil, nil, nil, false
+	record.Intent, record.Force, record.Adopt = nil, nil, false
+	p.endBackoff()
 	record.Repair, record.Rollout, record.Instances = nil, nil, state.Instances{}
 	return p.save(ctx, &drift.Result{})
 }
