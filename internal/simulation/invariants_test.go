@@ -54,6 +54,9 @@ type ledger struct {
 	// owesResync is set after a change that Holdfast is documented to find only by its event, or at a re-sync.
 	owesResync bool
 	lostEvents bool
+	// misdated is set by a deletion so soon after lastWrite that a fast clock may put it first.
+	misdated  bool
+	lastWrite time.Time
 	// inCloud is set in a hook that runs under the local Azure's lock.
 	inCloud bool
 	// cut is the length of the trace at the first violation.
@@ -143,7 +146,7 @@ func (w *world) watch(r *request, serve func()) {
 
 func (w *world) mayWrite(r *request) {
 	now := time.Now()
-	w.writes++
+	w.writes, w.lastWrite = w.writes+1, now
 	switch {
 	case w.options.AuditOnly:
 		w.violated(handsOff, "%s %s in audit mode", r.method, r.path)
@@ -179,7 +182,7 @@ func (w *world) spend(r *request) {
 }
 
 // mayMissUndoing reports whether a deletion straight after Holdfast's write may have looked like a write that did nothing.
-func (w *world) mayMissUndoing() bool { return w.lostEvents || w.queue.Counts().Dead > 0 }
+func (w *world) mayMissUndoing() bool { return w.lostEvents || w.misdated || w.queue.Counts().Dead > 0 }
 
 // truths gives, for a phrase of a reason, whether it is so.
 type truths map[string]bool

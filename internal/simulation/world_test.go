@@ -145,6 +145,9 @@ func (w *world) snapshot(id string) arm.Snapshot {
 // tries notes somebody else's write, and reports whether Azure took it.
 func (w *world) tries(what string, err error) bool {
 	w.note("somebody %s: %v", what, err == nil)
+	if err == nil && strings.HasPrefix(what, "deletes") && time.Since(w.lastWrite) < w.skew/2 {
+		w.misdated = true
+	}
 	return err == nil
 }
 
