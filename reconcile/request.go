@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"holdfast/internal/drift"
+	"holdfast/internal/kind"
 	"holdfast/internal/message"
 	"holdfast/internal/state"
 )
@@ -52,7 +53,8 @@ func (a *assessment) heedEvent(request message.Message) {
 	}
 	a.writer = &event.Writer
 	// Other writes are part of a kind's own work, as when Azure links a zone for a cluster.
-	undoes := event.Deleted || event.Subject == message.Model && record.Target.IsScaleSet()
+	updater, updates := a.kindOf(record.Target).(kind.Updater)
+	undoes := event.Deleted || event.Subject == message.Model && record.Target.IsScaleSet() || updates && updater.Updates(event.Resource)
 	if record.Intent != nil && event.At.After(record.Intent.At) && undoes {
 		a.blame()
 	}

@@ -39,6 +39,13 @@ type Kind interface {
 	Assess(ctx context.Context, look *Look) (Assessment, error)
 }
 
+// Updater is a Kind whose steps change resources, besides creating them.
+type Updater interface {
+	// Updates reports whether somebody's write to a resource that concerns
+	// the kind may have undone such a step. The id is in lower case.
+	Updates(resource string) bool
+}
+
 // Look is one assessment's input.
 type Look struct {
 	Fleet

@@ -20,6 +20,11 @@ func (*reconciler) Concerns(declarations *spec.Declarations, name, id string) bo
 		slices.ContainsFunc(append([]resource{c.Resource(), c.Spoke()}, c.HubNetworks...), func(r resource) bool { return r.Contains(written) })
 }
 
+// Updates takes in the cluster and its pools.
+func (*reconciler) Updates(id string) bool {
+	return strings.Contains(id, "/providers/microsoft.containerservice/managedclusters/")
+}
+
 // concernsZone takes in any zone that could be the cluster's or stand in its
 // way, and that zone's links. Record sets are AKS's own affair.
 func concernsZone(c *spec.AKSCluster, id string) bool {

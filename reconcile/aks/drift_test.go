@@ -348,3 +348,16 @@ func TestClustersShareAZoneAndItsLink(t *testing.T) {
 		w.wantWrites()
 	})
 }
+
+func TestAnUpdateThatARivalOverwritesBeforeItIsSeenIsMadeAgain(t *testing.T) {
+	w := newWorld(t)
+	w.provision()
+	w.edit("{tier: payments}", "{tier: cards}")
+	w.Resync(target)
+	w.wantWrites("pool work")
+	w.Advance(time.Hour)
+	w.tamper(work, `"nodeLabels":{"tier":"theirs"}`)
+	w.Advance(time.Hour)
+	w.Rest()
+	w.wantValue(work, "properties.nodeLabels", `{"tier":"cards"}`)
+}

@@ -42,6 +42,12 @@ func (*reconciler) Concerns(declarations *spec.Declarations, name, resource stri
 	return slices.ContainsFunc(cluster.AllPools(), func(pool *spec.ClusterPool) bool { return strings.HasPrefix(parts[4], key(pool.ResourceName)) })
 }
 
+// Updates takes in the extensions of single machines.
+func (*reconciler) Updates(resource string) bool {
+	_, machine, _ := strings.Cut(resource, "/providers/microsoft.compute/virtualmachines/")
+	return strings.Contains(machine, "/extensions/")
+}
+
 func (r *reconciler) Assess(ctx context.Context, look *kind.Look) (kind.Assessment, error) {
 	cluster := spec.Find[*spec.Cluster](look.Declarations.Targets, look.Name)
 	if reason := wrongCloud(cluster, r.Compute.OnStack()); reason != "" {

@@ -187,3 +187,19 @@ func TestAFailedWriteToANewMachineIsNotTakenForAFailedCreation(t *testing.T) {
 	w.Rest()
 	w.WantStatus(target, drift.InSync)
 }
+
+func TestAnExtensionThatARivalOverwritesBeforeItIsSeenIsWrittenAgain(t *testing.T) {
+	w := newWorld(t, singles+agents).built()
+	overwrite := func() {
+		w.Must(w.Rival.PutVMExtension(db(2), "shop-db-2", arm.Extension{Name: "base", Publisher: "Contoso", Settings: `{"on":false}`}))
+		w.Advance(10 * time.Minute)
+	}
+	overwrite()
+	w.Deliver()
+	w.wantWritten("PUT shop-db-2/base")
+	w.Advance(10 * time.Minute)
+	overwrite()
+	w.Rest()
+	w.wantWritten("PUT shop-db-2/base")
+	w.WantStatus(target, drift.InSync)
+}
