@@ -103,6 +103,13 @@ type Shard struct {
 	Members map[string]Member `json:"members,omitempty"`
 }
 
+// Ahead holds a share of the members that an earlier, unfinished revision has given the same edit.
+type Ahead struct {
+	header
+	// Members gives, by MemberKey, when each was verified with just what this revision delivers, or zero.
+	Members map[string]time.Time `json:"members,omitempty"`
+}
+
 // Tally is as much of a revision's counts, places and outcomes as its gates go by.
 type Tally struct {
 	// Basis is a digest of where members were looked for.
@@ -128,10 +135,12 @@ type WaveTally struct {
 	Unfinished int `json:"unfinished,omitempty"`
 	// Proved is when it was last verified.
 	Proved time.Time `json:"proved,omitzero"`
-	// Through is the highest MemberKey that a wave with a percentage still takes.
+	// Through is the highest MemberKey that a wave with a percentage still takes. Those that are Ahead sort first.
 	Through string `json:"through,omitempty"`
 	// Smallest is the member that is to be the canary, while one is needed.
 	Smallest Size `json:"smallest,omitzero"`
+	// AheadFirst is set if it has to be one of those that are Ahead.
+	AheadFirst bool `json:"aheadFirst,omitempty"`
 }
 
 func (r RevisionRef) folder() string { return "rollouts/" + r.stem() + "/" }
@@ -152,4 +161,10 @@ func (r *Records) Lane(ctx context.Context, ref RevisionRef, index int) (*Lane, 
 func (r *Records) Shard(ctx context.Context, ref RevisionRef, index int) (*Shard, error) {
 	record := &Shard{}
 	return record, r.load(ctx, fmt.Sprintf("%soutcomes-%d.json", ref.folder(), index), record)
+}
+
+// Ahead reads one of so many records of the members that are ahead in a revision.
+func (r *Records) Ahead(ctx context.Context, ref RevisionRef, index, of int) (*Ahead, error) {
+	record := &Ahead{}
+	return record, r.load(ctx, fmt.Sprintf("%sahead-%d-of-%d.json", ref.folder(), index, of), record)
 }

@@ -216,7 +216,8 @@ func (r *Records) DropCounts(ctx context.Context, ref RevisionRef) error {
 	keys, err := r.store.List(ctx, ref.folder())
 	for _, key := range keys {
 		name := strings.TrimPrefix(key, ref.folder())
-		if err == nil && (strings.HasPrefix(name, "census-") || strings.HasPrefix(name, "outcomes-")) {
+		sort, _, _ := strings.Cut(name, "-")
+		if err == nil && (sort == "census" || sort == "outcomes" || sort == "ahead") {
 			err = r.store.Delete(ctx, key)
 		}
 	}

@@ -26,6 +26,8 @@ type Revision struct {
 	Replaced  bool `json:"replaced,omitempty"`
 	// Fallback is the earlier revision that a new target takes until its turn comes.
 	Fallback string `json:"fallback,omitempty"`
+	// Ahead is how many records list the members that have its edit from an earlier revision.
+	Ahead int `json:"ahead,omitempty"`
 
 	// Updating gives the wave of each member that has a place here, by MemberKey.
 	// Once there are Lanes, new places are taken in those.

@@ -259,3 +259,41 @@ func TestAPromoteEndsTheSoakOfTheDeclarationThatGoesFirst(t *testing.T) {
 	w.RunFor(10 * time.Minute)
 	w.wantBatches("app_0")
 }
+
+func TestARotationOrARenameGivesAHeldEditToNoOtherPool(t *testing.T) {
+	const waves = "rollout: {waves: [{name: early, percent: 30}, {name: prod, match: {all: true}, approval: true}]}"
+	w := oneWay(t)
+	pools := map[string]string{}
+	for _, name := range strings.Fields("a b c d e f") {
+		pools[name+"_0"] = w.pool(name, 1)
+	}
+	w.installApproved(base + onNodes + waves)
+	w.rotate()
+	w.settle()
+	// Those that a percentage takes first miss their turn.
+	var pauses []state.Pause
+	for _, node := range w.batches() {
+		pauses = append(pauses, state.Pause{Target: fleet.Target{ID: w.ID(pools[node])}})
+	}
+	w.Pause(pauses...)
+	w.ARM.ResetCalls()
+	edited := base + "  vnetName: other\n" + onNodes + waves
+	w.Declare(edited)
+	w.settle()
+	ahead := slices.Sorted(slices.Values(w.batches()))
+	if len(ahead) != 2 {
+		t.Fatalf("the first wave was %q", ahead)
+	}
+	w.Pause()
+
+	for _, name := range []string{"prod", "renamed"} {
+		w.ARM.ResetCalls()
+		w.Declare(strings.Replace(edited, "name: prod\n", "name: "+name+"\n", 1))
+		w.rotate()
+		w.settle()
+		if got := slices.Sorted(slices.Values(w.batches())); !slices.Equal(got, ahead) {
+			t.Fatalf("%s went to %q, and the edit was on %q", name, got, ahead)
+		}
+		w.WantRollout("CloudConfig/"+name, rollout.AwaitingApproval)
+	}
+}

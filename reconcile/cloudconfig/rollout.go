@@ -33,6 +33,7 @@ func (p *planner) joinRollout() error {
 	p.rollout = rolloutOf(p.declarations, p.config, p.state)
 	if p.rollback == nil && !p.onStack() {
 		p.rollout.Edit = p.config.Edit()
+		p.rollout.IsDeclared = p.input.ExtensionSets.IsDeclared
 	}
 	for _, subscription := range p.subscriptions {
 		if p.refusedIn(subscription) {

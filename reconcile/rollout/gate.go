@@ -53,6 +53,8 @@ type view struct {
 	waves    []wave
 	// stop is the record's, one that its content has brought, or a failure that a count has seen.
 	stop *state.Stop
+	// ahead has the member that asks, and all its parts, if they are ahead.
+	ahead aheadMembers
 }
 
 func (v *view) title() string { return state.Title(v.revision.Name) }
@@ -66,14 +68,14 @@ func (v *view) waveOf(p Place) int {
 	counted := p.Counted("")
 	switch {
 	case !v.tally.Proved.IsZero():
-	case v.waves[0].declared:
-		return firstWave(counted) // the canary counts towards the first wave that can have it
-	default:
+	case !v.waves[0].declared:
 		return 0
+	case v.record.Ahead == 0:
+		return firstWave(counted) // the canary counts towards the first wave that can have it
 	}
-	key := p.memberKey()
+	rank := v.ahead.rank(p.memberKey())
 	for index := range p.Wave {
-		if p.Size.Reach > 0 && hasShare(counted, index) && key <= v.tally.Waves[index].Through {
+		if p.Size.Reach > 0 && hasShare(counted, index) && rank <= v.tally.Waves[index].Through {
 			return index
 		}
 	}
@@ -97,7 +99,8 @@ func (v *view) turn(p Place, wave int, now time.Time) Gate {
 	if len(v.tally.Unchecked) > 0 && v.record.Finished.IsZero() {
 		return v.count(v.tally.Unchecked) // it may be failing there
 	}
-	if !p.Part && v.tally.Waves[wave].Smallest.Less(p.Size) {
+	counted := v.tally.Waves[wave]
+	if counted.AheadFirst && !v.ahead.has(p.memberKey()) || !p.Part && counted.Smallest.Less(p.Size) {
 		return v.awaitCanary()
 	}
 	return open
@@ -107,7 +110,7 @@ func (v *view) turn(p Place, wave int, now time.Time) Gate {
 func (v *view) mayGoUncounted(p Place, wave int) bool {
 	small := p.Size.Reach <= earlyCanaryReach
 	first := wave == 0 && !v.waves[0].Approval && len(v.revision.Policy.After) == 0
-	return small && first && v.tally.Proved.IsZero()
+	return small && first && v.tally.Proved.IsZero() && v.record.Ahead == 0
 }
 
 // waveGate says whether a wave may start: each before it has been verified and has soaked, and it is approved.

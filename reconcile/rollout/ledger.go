@@ -66,6 +66,7 @@ func (s *Service) readLedger(ctx context.Context, revision *Revision, record *st
 		parts:    map[string]state.Counted{},
 		updating: map[string]int{},
 		outcomes: map[string]state.Member{},
+		ahead:    aheadMembers{},
 	}
 	if !record.Exists() {
 		return l, nil
@@ -90,6 +91,12 @@ func (s *Service) readLedger(ctx context.Context, revision *Revision, record *st
 				}
 			}
 		})
+	if err != nil {
+		return nil, err
+	}
+	err = readEach(record.Ahead,
+		func(i int) (*state.Ahead, error) { return s.records.Ahead(ctx, ref, i, record.Ahead) },
+		func(_ int, ahead *state.Ahead) { maps.Copy(l.ahead, ahead.Members) })
 	if err != nil {
 		return nil, err
 	}

@@ -76,12 +76,24 @@ func (s *Service) describeWith(ctx context.Context, revision *Revision, record *
 	if err := s.endRollback(ctx, revision, lineage); err != nil {
 		return err
 	}
-	_, err = s.update(ctx, record.Ref(), func(record *state.Revision) bool {
+	ahead := 0
+	if !record.Described && revision.mayHaveAhead() {
+		if ahead, err = s.storeAhead(ctx, revision, lineage); err != nil {
+			return err
+		}
+	}
+	record, err = s.update(ctx, record.Ref(), func(record *state.Revision) bool {
+		if !record.Described {
+			record.Ahead = ahead
+		}
 		record.Described = true
 		record.Replaced = false
 		record.Fallback = fallbackIn(lineage, revision.ID)
 		return true
 	})
+	if err == nil && ahead > 0 && record.Tally != nil {
+		return s.Settle(ctx, revision, now)
+	}
 	return err
 }
 

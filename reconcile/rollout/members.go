@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -41,6 +42,14 @@ func (s *Service) enter(ctx context.Context, q Question) (Gate, error) {
 	record, key := v.record, q.memberKey()
 	if _, inHead := record.Updating[key]; inHead {
 		return answer.Gate, nil
+	}
+	if !record.Described && q.Revision.mayHaveAhead() {
+		// It is not known yet who is ahead.
+		created, err := s.updateCurrent(ctx, record.Ref(), func(record *state.Revision) bool { return !record.Exists() })
+		if err == nil {
+			err = s.describeWith(ctx, q.Revision, created, q.Now)
+		}
+		return Gate{}, cmp.Or(err, store.ErrConflict)
 	}
 	takesAnybody := v.waves[answer.Wave].declared && v.tally.Waves[answer.Wave].Through == anyKey
 	if (!v.hasBegun(answer.Wave) || takesAnybody) && !s.exact {

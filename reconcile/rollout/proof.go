@@ -45,7 +45,9 @@ func (t *tallier) addKnownToWork() {
 			mayBeIn := func(m *member) bool {
 				return m.Wave == index && m.Standing == state.Works && !m.hadPlace && hasShare(m.Counted, earlier)
 			}
-			if t.waves[earlier].declared && t.Waves[earlier].Targets == 0 && slices.ContainsFunc(t.members, mayBeIn) {
+			isIn := func(m *member) bool { return mayBeIn(m) && m.wave == earlier }
+			standsIn := t.waves[earlier].declared && t.Waves[earlier].Targets == 0 && slices.ContainsFunc(t.members, mayBeIn)
+			if standsIn || t.Waves[earlier].Proved.IsZero() && slices.ContainsFunc(t.members, isIn) {
 				t.prove(earlier, since)
 			}
 		}
@@ -112,13 +114,22 @@ func (t *tallier) keepEarlierProofs() {
 	t.passCanary(earlier.Proved)
 }
 
+// chooseCanaries finds each wave's smallest member that is ready: of those that are ahead, if there are any.
 func (t *tallier) chooseCanaries() {
 	for _, m := range t.members {
-		if m.position != waiting || m.Standing != state.Ready || m.Part {
+		if m.position != waiting || m.Standing != state.Ready {
 			continue
 		}
-		w := &t.Waves[min(firstWave(m.Counted), len(t.Waves)-1)]
-		if m.Less(w.Smallest) {
+		wave := firstWave(m.Counted)
+		if t.waves[0].declared && t.record.Ahead > 0 {
+			wave = m.wave
+		}
+		w := &t.Waves[min(wave, len(t.Waves)-1)]
+		if m.ahead && m.Reach > 0 && !w.AheadFirst {
+			w.AheadFirst = true
+			w.Smallest = state.Size{}
+		}
+		if !m.Part && (m.ahead || !w.AheadFirst) && m.Less(w.Smallest) {
 			w.Smallest = m.Size
 		}
 	}

@@ -23,6 +23,7 @@ type Service struct {
 	ledgers lazy.Map[state.RevisionRef, *ledger]
 	views   lazy.Map[state.RevisionRef, *view]
 	lanes   lazy.Map[laneRef, *state.Lane]
+	ahead   lazy.Map[laneRef, aheadMembers]
 	domains lazy.Map[string, *state.Domain]
 	// hasPlaces says, by its key, whether a target has a place in any rollout.
 	hasPlaces    lazy.Map[string, bool]
@@ -278,13 +279,15 @@ func (s *Service) viewFor(reads *lazy.Reads, q Question) (*view, error) {
 	v := *stored
 	v.revision = q.Revision
 	if !q.Part {
-		return &v, nil
+		v.ahead, err = s.aheadWith(reads, v.record, q.memberKey())
+		return &v, err
 	}
 	l, err := s.ledger(reads, q.Revision, v.record)
 	if err != nil {
 		return nil, err
 	}
 	parts := partsIn(q.Progress, q.Revision.Ref())
+	v.ahead = l.ahead
 	own := *l
 	own.updating = v.placesIn(l.updating, q, anyLane)
 	own.parts = countParts(parts, l.parts, q.Now)

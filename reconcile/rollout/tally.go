@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"holdfast/internal/jsonvalue"
-	"holdfast/internal/spec"
 	"holdfast/internal/state"
 )
 
@@ -18,6 +17,7 @@ type ledger struct {
 	parts    map[string]state.Counted
 	updating map[string]int
 	outcomes map[string]state.Member
+	ahead    aheadMembers
 }
 
 // position is where a member is, by all that is known of it.
@@ -39,12 +39,10 @@ type member struct {
 	// wave is the one that it is in. It is fixed once the member has had a place.
 	wave     int
 	hadPlace bool
+	ahead    bool
 	proved   time.Time
 	failure  *state.Stop
 }
-
-// canProve reports whether a wave with a percentage may count on the member.
-func (m *member) canProve(wave int) bool { return m.Reach > 0 && hasShare(m.Counted, wave) }
 
 // firstWave is the earliest wave that may take a member.
 func firstWave(m state.Counted) int {
@@ -61,9 +59,6 @@ type sum struct {
 	state.Tally
 	members []*member
 }
-
-// anyKey is a Through that takes every member.
-const anyKey = "~"
 
 type tallier struct {
 	sum
@@ -145,6 +140,11 @@ func (t *tallier) listMembers() {
 
 func (t *tallier) newMember(key string, counted state.Counted) *member {
 	m := &member{key: key, Counted: counted, wave: counted.Wave, proved: counted.Verified}
+	verifiedBefore, ahead := t.ledger.ahead[key]
+	m.ahead = ahead
+	if counted.Standing == state.Works || counted.Standing == state.Has {
+		m.proved = cmp.Or(verifiedBefore, m.proved)
+	}
 	outcome, ended := t.ledger.outcomes[key]
 	placeWave, hasPlace := t.ledger.updating[key]
 	if counted.Part && counted.Standing == state.Ready && !hasPlace {
@@ -174,7 +174,7 @@ func (t *tallier) newMember(key string, counted state.Counted) *member {
 	case counted.Standing == state.Aside, ended:
 		m.position = leftOut
 	}
-	if !m.hadPlace && !counted.Verified.IsZero() {
+	if !m.hadPlace && !m.ahead && !counted.Verified.IsZero() {
 		m.fixWave(t.waveOfVerified(m))
 	}
 	m.wave = min(max(m.wave, 0), len(t.waves)-1)
@@ -200,52 +200,6 @@ func (t *tallier) waveOfVerified(m *member) int {
 
 func (t *tallier) hasBegunAfter(wave int) bool {
 	return slices.ContainsFunc(t.record.Begun, func(begun int) bool { return begun > wave })
-}
-
-// fillShare gives a wave with a percentage the members that it still lacks: those that are ready, in the order of their keys.
-func (t *tallier) fillShare(index int) {
-	if t.hasBegunAfter(index) {
-		return
-	}
-	room := t.shareOf(index)
-	var ready, others []*member
-	for _, m := range t.members {
-		switch {
-		case m.wave == index && m.hadPlace:
-			room--
-		case m.position != waiting || m.wave != m.Wave || !m.canProve(index):
-		case m.Standing == state.Ready:
-			ready = append(ready, m)
-		case t.waves[index].declared:
-			others = append(others, m)
-		}
-	}
-	if room <= 0 {
-		return
-	}
-	t.Waves[index].Through = anyKey
-	if len(ready) >= room {
-		t.Waves[index].Through = ready[room-1].key
-	}
-	chosen := slices.Concat(ready, others)
-	for _, m := range chosen[:min(room, len(chosen))] {
-		m.wave = index
-	}
-}
-
-// shareOf is a percentage of all targets. The quarter that Holdfast adds is one of those that need the revision, after the canary.
-func (t *tallier) shareOf(index int) int {
-	share := spec.Share{N: t.waves[index].Percent, Percent: true}
-	if t.waves[index].declared {
-		return share.Of(len(t.members))
-	}
-	involved := 0
-	for _, m := range t.members {
-		if m.hadPlace || m.position == waiting {
-			involved++
-		}
-	}
-	return 1 + share.Of(involved)
 }
 
 func (t *tallier) countMembers() {

@@ -34,6 +34,7 @@ type extensions struct {
 	// fruitless counts, by scale set, the upgrades that failed, and the other operations that failed and stored nothing.
 	fruitless map[string]int
 	spread    spread
+	share     share
 }
 
 func newExtensions(w *world) *extensions {
@@ -41,6 +42,7 @@ func newExtensions(w *world) *extensions {
 		world: w, version: 1, edits: 1, lastGood: 1, fruitless: map[string]int{},
 		batchPercent: pick(w, 10, 20, 50), inline: w.chance(0.15), policy: newPolicy(w),
 	}
+	e.share.counted = map[string]bool{}
 	e.rotate()
 	if w.chance(0.2) {
 		w.options.Subscriptions = append(w.options.Subscriptions, otherSubscription)
@@ -129,6 +131,10 @@ func (e *extensions) edit(version int) {
 		e.lastGood = e.version
 	}
 	e.spread = e.newSpread(max(version, -version) > e.edits)
+	e.share = share{}
+	if e.spread.fresh {
+		e.share.counted = map[string]bool{}
+	}
 	e.version, e.edits = version, max(version, -version, e.edits)
 	e.declare()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ type policy struct {
 }
 
 func newPolicy(w *world) policy {
-	return policy{
+	p := policy{
 		ringed:     w.chance(0.3),
 		ringSoak:   pick(w, 0, 10*time.Minute),
 		early:      w.chance(0.1),
@@ -40,6 +41,8 @@ func newPolicy(w *world) policy {
 		tolerates:  w.chance(0.1),
 		rollsBack:  w.chance(0.15),
 	}
+	p.early = p.early || p.approval && w.chance(0.5)
+	return p
 }
 
 func (p policy) declaresWaves() bool { return p.ringed || p.early || p.approval }
@@ -136,6 +139,7 @@ func (e *extensions) act(name, command string) (done bool) {
 		if err = rollouts.Promote(ctx, *status, action); err == nil {
 			e.spread.opened = append(e.spread.opened, status.Gate)
 			e.approved = e.approved || status.Status == rollout.AwaitingApproval
+			e.share.approved = e.share.approved || status.Status == rollout.AwaitingApproval
 		}
 	case "abort":
 		err = rollouts.Abort(ctx, *status, action)
@@ -202,6 +206,33 @@ func (e *extensions) judgeGates(r *request, s *spread) {
 	case e.approval && !e.early && (laterRing || !e.ringed) && !opened("the approval of last"):
 		e.violated(gates, "%s is given a revision that nobody has approved", name)
 	}
+}
+
+// share is how far the agent's present edit has gone, through all rotations of its secret.
+type share struct {
+	// counted are the scale sets that were given it in the early wave, and have not given up their slot since.
+	counted  map[string]bool
+	approved bool
+}
+
+// judgeShare sees a scale set's first write of an edit.
+func (e *extensions) judgeShare(r *request) {
+	if !e.early || !e.approval || e.share.approved || e.share.counted == nil || e.ringed && r.set == e.sets[0] {
+		return
+	}
+	counted := e.share.counted
+	counted[r.set] = true
+	e.observe(r.set)
+	given, most := slices.Collect(maps.Keys(counted)), (len(e.sets)+1)/2
+	others := slices.DeleteFunc(slices.Clone(e.running), func(i *invocation) bool { return i == r.by })
+	e.after(others, func() {
+		gaveWay := func(id string) bool {
+			return !counted[id] || slices.ContainsFunc(others, func(i *invocation) bool { return i.held[strings.ToLower(id)] })
+		}
+		if given = slices.DeleteFunc(given, gaveWay); len(given) > most {
+			e.violated(gates, "%d scale sets are given an edit that nobody has approved, and its early wave takes %d", len(given), most)
+		}
+	})
 }
 
 // addGates adds the reasons for which a rollout may wait for a person, or have been taken back.

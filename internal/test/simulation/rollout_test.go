@@ -56,6 +56,9 @@ func (e *extensions) recorded(record summary) {
 	}
 	id := e.sets[i]
 	e.observe(id)
+	if givesWay(record.Status, record.Reason) {
+		delete(e.share.counted, id)
+	}
 	if givesWay(record.Status, record.Reason) || e.spread.taken[id] && record.Status.AsDeclared() && record.Lease == nil {
 		e.spread.excused[id] = true
 	}
@@ -67,6 +70,7 @@ func (e *extensions) observe(id string) {
 	_, hasStranger := set.Extension(stranger.Name) // a sweep sees that hold, whatever the record says
 	if _, paused := set.Tags[pauseTag]; paused || e.inline && hasStranger || !slices.ContainsFunc(set.Instances, func(i arm.Instance) bool { return i.Running }) {
 		e.spread.excused[id] = true
+		delete(e.share.counted, id)
 	}
 	works := func(i arm.Instance) bool {
 		x, _ := i.Extension("agent")
@@ -150,6 +154,9 @@ func (e *extensions) judgeWave(r *request, before, now arm.Snapshot, machines []
 		e.observe(id)
 	}
 	e.judgeGates(r, s)
+	if versionOf(had) != e.version {
+		e.judgeShare(r)
+	}
 	e.judgeTurn(r, s.clone())
 	for _, id := range e.sets {
 		if record := e.record(id); id != r.set && e.version < 0 && s.taken[id] && len(s.upgraded[id]) > 0 && record.Rollout != nil &&

@@ -1,0 +1,138 @@
+package reconcile_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"holdfast/internal/drift"
+	"holdfast/internal/emulator/arm"
+	"holdfast/reconcile/rollout"
+)
+
+var editedAgent = strings.Replace(secretAgent, "v: 1", "v: 2", 1)
+
+// edited lists the scale sets with the second version in their model.
+func (w *world) edited(ids []string) []string {
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return w.agentSettings(id) != `{"v":2}` })
+}
+
+func (w *world) wantEdited(ids, want []string) {
+	w.Helper()
+	if got := w.edited(ids); !slices.Equal(got, want) {
+		w.Fatalf("the edit is on\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+// startEdit has the edit go as far as it can in an hour. It then shrinks a scale set that lacks it, to make a better canary of that.
+func (w *world) startEdit(policy string) (ids, ahead []string) {
+	w.Vault.Set("token", canary+"-1")
+	for i := range 8 {
+		ids = append(ids, w.Add(arm.ScaleSet{Name: fmt.Sprint("web", i), Capacity: 2}))
+	}
+	w.settled(secretAgent)
+	w.declare(editedAgent + policy)
+	w.Sweep()
+	w.RunFor(time.Hour)
+	ahead = w.edited(ids)
+	behind := slices.IndexFunc(ids, func(id string) bool { return !slices.Contains(ahead, id) })
+	w.Must(w.Rival.Scale(ids[behind], 1))
+	w.RunFor(10 * time.Minute)
+	return ids, ahead
+}
+
+func TestANewRevisionOfAHeldEditGivesItToNobodyElse(t *testing.T) {
+	gates := map[string]struct {
+		policy string
+		stage  rollout.Stage
+		ahead  int
+	}{
+		"approval":    {"rollout: {waves: [{name: early, percent: 25}, {name: prod, match: {all: true}, approval: true}]", rollout.AwaitingApproval, 2},
+		"wave's soak": {"rollout: {waves: [{name: early, percent: 25, soak: 2d}]", rollout.Soaking, 2},
+		"canary soak": {"rollout: {soak: 2d", rollout.Soaking, 1},
+	}
+	for name, gate := range gates {
+		t.Run(name, func(t *testing.T) {
+			bothWays(t, func(w *world) {
+				ids, ahead := w.startEdit(gate.policy + "}")
+				if len(ahead) != gate.ahead {
+					w.Fatalf("the edit is on %q", ahead)
+				}
+				// Each of those behind asks before the fleet is counted.
+				wantHeld := func(name string) {
+					w.Helper()
+					for _, id := range ids {
+						if !slices.Contains(ahead, id) {
+							w.Resync(id)
+						}
+					}
+					w.Sweep()
+					w.RunFor(time.Hour)
+					w.wantEdited(ids, ahead)
+					w.WantRollout(name, gate.stage)
+				}
+				w.Vault.Set("token", canary+"-2")
+				wantHeld("agent")
+				w.declare(renamed(editedAgent) + gate.policy + "}")
+				wantHeld("renamed")
+				w.declare(renamed(editedAgent) + gate.policy + ", maxFailures: 1}")
+				wantHeld("renamed")
+				w.Vault.Set("token", canary+"-3")
+				wantHeld("renamed")
+				for _, id := range ahead {
+					w.wantOnMachines(id, "agent", `{"v":2}`, command(3))
+				}
+
+				w.Promote("renamed")
+				w.RunFor(time.Hour)
+				if len(w.edited(ids)) <= len(ahead) {
+					w.Fatalf("a promote has opened nothing: %+v", w.Rollout("renamed"))
+				}
+			})
+		})
+	}
+}
+
+func TestARenameDoesNotStartASoakAgain(t *testing.T) {
+	const policy = "rollout: {waves: [{name: early, percent: 25, soak: 3h}]}"
+	bothWays(t, func(w *world) {
+		ids, _ := w.startEdit(policy)
+		until := w.Rollout("agent").Until
+		w.declare(renamed(editedAgent) + policy)
+		w.Sweep()
+		w.RunFor(10 * time.Minute)
+		if now := w.Rollout("renamed").Until; until.IsZero() || !now.Equal(until) {
+			w.Fatalf("it soaks until %s, and did until %s", now, until)
+		}
+		w.Rest()
+		w.wantEdited(ids, ids)
+	})
+}
+
+func TestPausedTargetsThatHaveAHeldEditKeepTheirShare(t *testing.T) {
+	bothWays(t, func(w *world) {
+		ids, ahead := w.startEdit("rollout: {waves: [{name: early, percent: 25}, {name: prod, match: {all: true}, approval: true}]}")
+		for _, id := range ahead {
+			w.pauseTag(id)
+		}
+		w.Vault.Set("token", canary+"-2")
+		w.Apply(drift.Job{})
+		w.wantEdited(ids, ahead)
+		w.WantRollout("agent", rollout.Blocked, "no machine in the wave early")
+	})
+}
+
+func TestAWiderMatchAfterAFinishedRolloutHasItsOwnShare(t *testing.T) {
+	const policy = "rollout: {waves: [{name: early, percent: 25, soak: 1h}]}"
+	bothWays(t, func(w *world) {
+		w.addFleet("staging", 4, nil)
+		production := w.addFleet("production", 4, nil)
+		w.settled(strings.Replace(agentV2, "all: true", "names: 'staging*'", 1) + policy)
+		w.declare(agentV2 + policy)
+		w.Sweep()
+		w.RunFor(30 * time.Minute)
+		w.wantSpread(production, 2)
+	})
+}

@@ -1,0 +1,84 @@
+package rollout
+
+import (
+	"slices"
+
+	"holdfast/internal/spec"
+	"holdfast/internal/state"
+)
+
+// This file chooses, for a tally, the members of each wave that takes a percentage.
+
+// anyKey is a Through that takes every member.
+const anyKey = "~"
+
+// fillShare gives a wave the members that it still lacks, those that are ahead before any other.
+func (t *tallier) fillShare(index int) {
+	room := t.shareOf(index)
+	var kept, ahead, others []*member
+	for _, m := range t.members {
+		switch {
+		case m.wave == index && m.hadPlace:
+			room--
+		case m.hadPlace || m.wave != m.Wave || !hasShare(m.Counted, index):
+		case m.ahead && m.position == done:
+			kept = append(kept, m)
+		case m.ahead && m.Reach > 0:
+			ahead = append(ahead, m)
+		case m.position == waiting && m.Reach > 0:
+			others = append(others, m)
+		}
+	}
+	room -= assign(kept, index, room)
+	if t.hasBegunAfter(index) {
+		return
+	}
+	room -= t.offer(ahead, index, room, aheadMark+anyKey)
+	t.offer(others, index, room, anyKey)
+}
+
+// offer takes those that are ready, in the order of their keys. If they are too few, the
+// wave is open up to a last rank. One that is declared then counts on those that are not ready.
+func (t *tallier) offer(members []*member, index, room int, last string) (taken int) {
+	if room <= 0 {
+		return 0
+	}
+	var ready, unready []*member
+	for _, m := range members {
+		switch {
+		case m.position == waiting && m.Standing == state.Ready:
+			ready = append(ready, m)
+		case t.waves[index].declared:
+			unready = append(unready, m)
+		}
+	}
+	t.Waves[index].Through = last
+	if len(ready) >= room {
+		t.Waves[index].Through = t.ledger.ahead.rank(ready[room-1].key)
+	}
+	return assign(slices.Concat(ready, unready), index, room)
+}
+
+// assign puts as many members into a wave as there is room for.
+func assign(members []*member, index, room int) (taken int) {
+	taken = min(max(room, 0), len(members))
+	for _, m := range members[:taken] {
+		m.wave = index
+	}
+	return taken
+}
+
+// shareOf is a percentage of all targets. The quarter that Holdfast adds is one of those that need the revision, after the canary.
+func (t *tallier) shareOf(index int) int {
+	share := spec.Share{N: t.waves[index].Percent, Percent: true}
+	if t.waves[index].declared {
+		return share.Of(len(t.members))
+	}
+	involved := 0
+	for _, m := range t.members {
+		if m.hadPlace || m.ahead || m.position == waiting {
+			involved++
+		}
+	}
+	return 1 + share.Of(involved)
+}
