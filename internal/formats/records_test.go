@@ -126,6 +126,9 @@ func readOfRevision(ctx context.Context, records *state.Records, ref state.Revis
 		document, err = records.Census(ctx, ref, which)
 	case "lane":
 		document, err = records.Lane(ctx, ref, assert.Must(strconv.Atoi(which)))
+	case "ahead":
+		index, of, _ := strings.Cut(which, "-of-")
+		document, err = records.Ahead(ctx, ref, assert.Must(strconv.Atoi(index)), assert.Must(strconv.Atoi(of)))
 	case "outcomes":
 		document, err = records.Shard(ctx, ref, assert.Must(strconv.Atoi(which)))
 	}
