@@ -48,14 +48,14 @@ check: ## The inner loop: vet, lint of what changed since BASE, and the short te
 test: ## Run the tests; needs only Go
 	go test -timeout 30m ./...
 
-# A package is concurrent if its own code starts a goroutine or shares memory.
-CONCURRENCY = ^[[:space:]]*go [[:alpha:]]|[/"]sync[/"]|AfterFunc
+# A package is concurrent if its own code starts a goroutine or shares memory that changes.
+CONCURRENCY = ^[[:space:]]*go [[:alpha:]]|errgroup\.|atomic\.|sync\.(Mutex|RWMutex|Map|Pool|WaitGroup)|AfterFunc
 CONCURRENT_FOLDERS = $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' --exclude-dir=.tools '$(CONCURRENCY)' .))
 CONCURRENT = $(filter $(CONCURRENT_FOLDERS:./%/=holdfast/%),$(shell go list ./...))
 
 # The tests of the engine and its kinds take one pass at a time, and ten times as long under the detector.
 # So it gets those in which work runs side by side: sweeps, applies, and the shipped binary's handlers with each kind.
-ENGINE = holdfast/reconcile holdfast/reconcile/cluster holdfast/reconcile/cloudconfig holdfast/reconcile/aks
+ENGINE = holdfast/reconcile holdfast/reconcile/cluster holdfast/reconcile/cloudconfig holdfast/reconcile/aks holdfast/reconcile/planner
 RACE_ENGINE ?= ASweep|TestSweep|Apply|Storm
 RACE_BINARY ?= Handlers|AHundredCopies|CredentialIsRotated|PrivateAKS|RolloutOnADeployment|DevRuns|TestInventory|AReportGoes
 

@@ -2,8 +2,6 @@ package reconcile_test
 
 import (
 	"math"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -127,7 +125,7 @@ func TestARangeHasEachRemovalWithItsLengthAndWriter(t *testing.T) {
 	w.Sweep()
 	w.Rest()
 	// The summary that the sweep has asked for no longer needs the history.
-	w.Must(os.Remove(filepath.Join(w.App.State, state.TargetKey(w.ID(web)))))
+	w.Must(w.Store.Delete(w.Context(), state.TargetKey(w.ID(web))))
 
 	over := func(grace time.Duration) *evidence.RangeAudit {
 		return assert.Must(w.App.Evidence().AuditRange(w.Context(), evidence.RangeQuestion{From: day, To: day, Grace: grace}, w.Now()))

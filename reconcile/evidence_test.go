@@ -1,8 +1,6 @@
 package reconcile_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -37,10 +35,10 @@ func (w *world) checkedToday(policy arm.Policy) (id string, day evidence.Day) {
 func TestADayWithARepairedDeletionIsNoYes(t *testing.T) {
 	for name, forget := range map[string]func(w *world, id string, day evidence.Day){
 		"once the history has moved on": func(w *world, id string, _ evidence.Day) {
-			w.Must(os.Remove(filepath.Join(w.App.State, state.TargetKey(w.ID(id)))))
+			w.Must(w.Store.Delete(w.Context(), state.TargetKey(w.ID(id))))
 		},
 		"where only the history tells": func(w *world, _ string, day evidence.Day) {
-			w.Must(os.RemoveAll(filepath.Join(w.App.State, "evidence", string(day), "lapses")))
+			w.Lose("evidence/" + string(day) + "/lapses/")
 		},
 	} {
 		for _, policy := range []arm.Policy{arm.Automatic, arm.Manual} {

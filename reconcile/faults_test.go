@@ -3,8 +3,6 @@ package reconcile_test
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +16,7 @@ import (
 	"holdfast/internal/message"
 	"holdfast/internal/state"
 	"holdfast/internal/state/store"
+	"holdfast/internal/state/store/storetest"
 	"holdfast/internal/test/testenv"
 )
 
@@ -330,7 +329,7 @@ func TestWorkFinishesWhicheverRecordIsTheLastToBeWritten(t *testing.T) {
 		ids := []string{
 			w.Add(arm.ScaleSet{Name: "api", Capacity: 2, Extensions: with(agent)}), w.Add(arm.ScaleSet{Name: "web", Capacity: 1, Extensions: with(agent)}),
 		}
-		dying, living := &dyingStore{store.NewFolder(w.App.State), lastWrite}, w.Options.Records
+		dying, living := &dyingStore{w.Store, lastWrite}, w.Options.Records
 		w.Options.Records = state.New(dying)
 		w.Must(w.Queue.Send(servicebus.Message{Body: []byte(`{"type": "holdfast.resync", "all": true}`)}))
 		w.Until(time.Hour, func() bool { return dying.writesLeft < 0 })
@@ -377,15 +376,12 @@ func TestUnreadableRecordIsReportedAndNeverOverwritten(t *testing.T) {
 			bothWays(t, func(w *world) {
 				w.declare(login)
 				web, api := w.Add(arm.ScaleSet{Name: "web"}), w.Add(arm.ScaleSet{Name: "api"})
-				file := filepath.Join(w.App.State, state.TargetKey(w.ID(web)))
-				w.Must(os.MkdirAll(filepath.Dir(file), 0o700))
-				w.Must(os.WriteFile(file, []byte(content), 0o600))
+				key := state.TargetKey(w.ID(web))
+				version := storetest.Put(w.T, w.Store, key, content, "")
 				w.WantResult(w.Sweep()[0], drift.Failed, "cannot be read")
 				w.Rest()
 				w.wantWrites("PUT api AADSSHLoginForLinux")
-				if after, _ := os.ReadFile(file); string(after) != content {
-					w.Errorf("the record became %s", after)
-				}
+				storetest.Want(w.T, w.Store, key, content, version)
 				w.WantStatus(api, drift.InSync)
 			})
 		})

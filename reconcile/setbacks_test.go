@@ -167,7 +167,7 @@ func TestAPassThatHasLostItsLeaseGivesNoPlaceAway(t *testing.T) {
 	w.declare(agentV2)
 	ids := w.addFleet("web", 2, nil)
 	stalled := false
-	w.Options.Records = state.New(&meddler{store.NewFolder(w.App.State), func(key string) error {
+	w.Options.Records = state.New(&meddler{w.Store, func(key string) error {
 		if stalled || key != "fleet.json" || w.Record(ids[0]).Lease == nil {
 			return nil
 		}
@@ -186,7 +186,7 @@ func TestAFaultOfTheStateJustBeforeABatchGivesNoPlaceAway(t *testing.T) {
 	ids := w.addFleet("web", 2, nil)
 	w.Resync(ids[0])
 	w.Advance(time.Minute)
-	w.Options.Records = state.New(&meddler{store.NewFolder(w.App.State), func(key string) error {
+	w.Options.Records = state.New(&meddler{w.Store, func(key string) error {
 		if key == "fleet.json" && w.Record(ids[0]).Lease != nil {
 			return errors.New("it has timed out")
 		}

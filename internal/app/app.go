@@ -20,16 +20,17 @@ import (
 // App is Holdfast's clients and records. Opening it touches no network.
 type App struct {
 	Settings config.Settings
-	Records  *state.Records
-	Vaults   *azure.Vaults
-	Queue    *azure.Queue
+	// Documents holds the records and the evidence.
+	Documents store.Store
+	Records   *state.Records
+	Vaults    *azure.Vaults
+	Queue     *azure.Queue
 	// State is where the records are.
 	State string
 	// Now is the clock that the records go by.
 	Now func() time.Time
 
 	session   *azure.Session
-	documents store.Store
 	announcer *announce.Announcer // nil without a topic
 }
 
@@ -55,8 +56,8 @@ func Open(settings config.Settings) (*App, error) {
 		return nil, fmt.Errorf("HOLDFAST_OUTCOME_TOPIC: %w", err)
 	}
 	return &App{
-		Settings: settings, Records: state.New(documents), Vaults: session.Vaults(), Queue: session.Queue(), State: location, Now: now,
-		session: session, documents: documents, announcer: announcer,
+		Settings: settings, Documents: documents, Records: state.New(documents), State: location,
+		Vaults: session.Vaults(), Queue: session.Queue(), Now: now, session: session, announcer: announcer,
 	}, nil
 }
 
@@ -83,7 +84,7 @@ func (a *App) Unannounced() int {
 func (a *App) Compute() (*azure.Compute, error) { return a.session.Compute() }
 
 // Evidence returns the evidence, which lies beside the records.
-func (a *App) Evidence() *evidence.Log { return evidence.New(a.documents) }
+func (a *App) Evidence() *evidence.Log { return evidence.New(a.Documents) }
 
 // RecordHandlers puts this process's identity and mode on record as the handlers'.
 func (a *App) RecordHandlers(ctx context.Context) error {
@@ -107,9 +108,9 @@ func (a *App) RecordHandlers(ctx context.Context) error {
 // ProbeState proves that the state can be written, on a document that is no record.
 func (a *App) ProbeState(ctx context.Context) error {
 	const key = "doctor.txt"
-	_, version, err := a.documents.Get(ctx, key)
+	_, version, err := a.Documents.Get(ctx, key)
 	if err == nil || errors.Is(err, store.ErrNotFound) {
-		_, err = a.documents.Put(ctx, key, []byte("holdfast doctor writes this to check its access.\n"), version)
+		_, err = a.Documents.Put(ctx, key, []byte("holdfast doctor writes this to check its access.\n"), version)
 	}
 	if errors.Is(err, store.ErrConflict) {
 		return nil // another doctor was quicker, and ours was allowed to try

@@ -5,7 +5,7 @@ import "context"
 // KeepOutcomes has those that the topic does not take stored beside the records, for ResendOutcomes.
 func (a *App) KeepOutcomes() {
 	if a.announcer != nil {
-		a.announcer.Outbox = a.documents
+		a.announcer.Outbox = a.Documents
 	}
 }
 

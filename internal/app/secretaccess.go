@@ -59,17 +59,17 @@ func (a *App) RecordSecretAccess(ctx context.Context, refs []spec.SecretRef) err
 	for i, ref := range refs {
 		access.Secrets[ref.String()] = reads[i]
 	}
-	_, version, err := a.documents.Get(ctx, secretAccessKey)
+	_, version, err := a.Documents.Get(ctx, secretAccessKey)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	_, err = a.documents.Put(ctx, secretAccessKey, jsonvalue.Encode(access), version)
+	_, err = a.Documents.Put(ctx, secretAccessKey, jsonvalue.Encode(access), version)
 	return err
 }
 
 // SecretAccess returns what the handlers last recorded, which may be nothing.
 func (a *App) SecretAccess(ctx context.Context) (access SecretAccess, err error) {
-	data, _, err := a.documents.Get(ctx, secretAccessKey)
+	data, _, err := a.Documents.Get(ctx, secretAccessKey)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return access, nil

@@ -13,6 +13,7 @@ import (
 	"holdfast/internal/emulator/arm"
 	"holdfast/internal/emulator/identity"
 	"holdfast/internal/emulator/servicebus"
+	"holdfast/internal/state/store/storetest"
 	"holdfast/internal/test/enginetest"
 	"holdfast/internal/test/testenv/assert"
 	"holdfast/reconcile/rollout"
@@ -86,9 +87,7 @@ func (w *upgraded) plant(folder string) {
 	for _, name := range filesIn(w.T, folder) {
 		record := assert.Must(os.ReadFile(filepath.Join(folder, name)))
 		record = address.ReplaceAll(record, []byte(w.App.Settings.ARMEndpoint))
-		to := filepath.Join(w.App.State, name)
-		w.Must(os.MkdirAll(filepath.Dir(to), 0o700))
-		w.Must(os.WriteFile(to, record, 0o600))
+		w.Must(storetest.Update(w.Context(), w.Store, name, func([]byte) []byte { return record }))
 	}
 }
 

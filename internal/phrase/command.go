@@ -1,15 +1,14 @@
 package phrase
 
 import (
-	"regexp"
 	"strings"
 )
 
-var shellWord = regexp.MustCompile(`^[\w/.:=@-]+$`)
+const plainInShell = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_/.:=@-"
 
 // ShellWord quotes a word, if a POSIX shell would not take it as it is.
 func ShellWord(word string) string {
-	if shellWord.MatchString(word) {
+	if word != "" && strings.Trim(word, plainInShell) == "" {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

@@ -2,7 +2,6 @@ package cloudconfig_test
 
 import (
 	"encoding/json"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -166,7 +165,7 @@ func TestALostRecordIsLearntAgainFromAzure(t *testing.T) {
 	bothWays(t, func(w *world) {
 		w.pool("web", 3)
 		w.install(base + onNodes)
-		w.Must(os.RemoveAll(w.App.State + "/targets"))
+		w.Lose("targets/")
 		w.settle()
 		w.wantBatches()
 		w.wantFacts("on 3 of 3 nodes")

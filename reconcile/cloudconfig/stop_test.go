@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -41,7 +40,7 @@ func upgraded(t *testing.T, moreDeclarations string) *world {
 	w.pool("web", 1)
 	w.Declare(noSecrets + onNodes + moreDeclarations)
 	stored := assert.Must(os.ReadFile("testdata/stop-in-own-state.json"))
-	assert.Must(store.NewFolder(w.App.State).Put(t.Context(), state.TargetKey(w.ID(target)), stored, ""))
+	assert.Must(w.Store.Put(t.Context(), state.TargetKey(w.ID(target)), stored, ""))
 	w.Advance(time.Hour)
 	return w
 }
@@ -49,9 +48,11 @@ func upgraded(t *testing.T, moreDeclarations string) *world {
 // recordedStops lists the stops under revisions/.
 func (w *world) recordedStops() []*state.Stop {
 	var stops []*state.Stop
-	for _, name := range assert.Must(filepath.Glob(filepath.Join(w.App.State, "revisions", "*.json"))) {
+	for _, key := range assert.Must(w.Store.List(w.Context(), "revisions/")) {
+		data, _, err := w.Store.Get(w.Context(), key)
+		w.Must(err)
 		var record state.Revision
-		w.Must(json.Unmarshal(assert.Must(os.ReadFile(name)), &record))
+		w.Must(json.Unmarshal(data, &record))
 		if record.Stop != nil {
 			stops = append(stops, record.Stop)
 		}
@@ -97,7 +98,7 @@ func (s *dyingStore) Put(ctx context.Context, key string, data []byte, expect st
 // sweepAndDie sweeps twice on a store that dies, and reports whether it did.
 func (w *world) sweepAndDie(dying *dyingStore) bool {
 	sound := w.Options.Records
-	dying.Store = store.NewFolder(w.App.State)
+	dying.Store = w.Store
 	w.Options.Records = state.New(dying)
 	w.Tolerant = true
 	for range 2 {

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -361,14 +359,7 @@ func (w world) storeAsEarlierRelease(emptied ...string) {
 	record.KindState = jsonvalue.Encode(stored)
 	w.Must(w.App.Records.Save(w.Context(), record))
 	for _, folder := range emptied {
-		files, err := filepath.Glob(filepath.Join(w.App.State, folder, "*.json"))
-		w.Must(err)
-		if len(files) == 0 {
-			w.Fatalf("nothing is stored under %s", folder)
-		}
-		for _, file := range files {
-			w.Must(os.Remove(file))
-		}
+		w.Lose(folder + "/")
 	}
 }
 

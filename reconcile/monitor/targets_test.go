@@ -16,6 +16,7 @@ import (
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
 	"holdfast/internal/test/enginetest"
+	"holdfast/internal/test/testenv"
 	"holdfast/internal/test/testenv/assert"
 )
 
@@ -217,6 +218,7 @@ func TestAConflictIsToldAtOnceByItsWritersNameAndCanBeClosed(t *testing.T) {
 }
 
 func TestAStormOfAThousandThatLastsTenMinutesIsAFewMessages(t *testing.T) {
+	testenv.Long(t)
 	w := newWorld(t)
 	team := w.listen("team", ofTargets)
 	w.declare(agentSet)

@@ -16,46 +16,35 @@ import (
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
 	"holdfast/internal/state/store"
+	"holdfast/internal/state/store/storetest"
 	"holdfast/reconcile/lazy"
 	"holdfast/reconcile/rollout"
 )
 
 var errLost = errors.New("the connection was lost")
 
-// flakyStore is in memory. Some of its writes fail, before or after they are stored.
+// flakyStore fails some of its writes, before or after they are stored.
 type flakyStore struct {
-	store.Store
-	mu        sync.Mutex
-	random    *rand.Rand
-	documents map[string][]byte
-	versions  map[string]int
-	failRate  float64
+	storetest.Memory
+	mu     sync.Mutex
+	random *rand.Rand
 }
 
-func (f *flakyStore) Get(_ context.Context, key string) ([]byte, store.Version, error) {
+func (f *flakyStore) fails() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.versions[key] == 0 {
-		return nil, "", store.ErrNotFound
-	}
-	return f.documents[key], store.Version(strconv.Itoa(f.versions[key])), nil
+	return f.random.Float64() < 0.02
 }
 
-func (f *flakyStore) Put(_ context.Context, key string, data []byte, expect store.Version) (store.Version, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if expected, _ := strconv.Atoi(string(expect)); expected != f.versions[key] {
-		return "", store.ErrConflict
-	}
-	if f.random.Float64() < f.failRate {
+func (f *flakyStore) Put(ctx context.Context, key string, data []byte, expect store.Version) (store.Version, error) {
+	if f.fails() {
 		return "", errLost
 	}
-	f.documents[key] = data
-	f.versions[key]++
-	if f.random.Float64() < f.failRate {
+	version, err := f.Memory.Put(ctx, key, data, expect)
+	if err == nil && f.fails() {
 		return "", errLost
 	}
-	return store.Version(strconv.Itoa(f.versions[key])), nil
+	return version, err
 }
 
 // target is a member whose passes do what the loop's do with the service.
@@ -80,7 +69,7 @@ const interval = 30 * time.Second
 
 func newLargeRollout(t *testing.T, seed uint64) *largeRollout {
 	random := rand.New(rand.NewPCG(seed, 0))
-	documents := &flakyStore{random: random, documents: map[string][]byte{}, versions: map[string]int{}, failRate: 0.02}
+	documents := &flakyStore{random: random}
 	r := &largeRollout{T: t, random: random, records: state.New(documents), now: time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC)}
 	shares := []spec.Share{{}, {N: 20}, {N: 100, Percent: true}}
 	r.revision = &rollout.Revision{Name: "agent", ID: strings.Repeat("a", 32), Policy: spec.Rollout{
@@ -181,7 +170,11 @@ func (r *largeRollout) check() (left int) {
 
 // The simulation's fleets are too small for lanes and shards.
 func TestALargeRolloutKeepsItsOrderAndItsCapWhateverWritesAreLost(t *testing.T) {
-	for seed := range uint64(6) {
+	seeds := uint64(6)
+	if testing.Short() {
+		seeds = 1
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			r := newLargeRollout(t, seed)

@@ -53,7 +53,7 @@ type bundled struct {
 func newBundled(t *testing.T, more string) *bundled {
 	t.Parallel()
 	w := &bundled{World: enginetest.New(t, arm.Switches{})}
-	w.counter = &readCounter{Store: store.NewFolder(w.App.State), reads: map[string]int{}}
+	w.counter = &readCounter{Store: w.Store, reads: map[string]int{}}
 	w.Options.Records = state.New(w.counter)
 	w.Options.Monitor = w.App.Monitor(w.Options)
 	var declared strings.Builder

@@ -144,8 +144,35 @@ func texts(v any) (found []string) {
 }
 
 // clone copies JSON deeply, and leaves it as if it had been decoded.
-func clone(o object) (copied object) {
-	_ = decode(encode(o), &copied) // encode wrote it
+func clone(o object) object {
+	if o == nil {
+		return nil
+	}
+	copied := make(object, len(o))
+	for name, value := range o {
+		copied[name] = cloneValue(value)
+	}
+	return copied
+}
+
+func cloneValue(value any) (copied any) {
+	switch value := value.(type) {
+	case nil, string, bool, json.Number:
+		return value
+	case object:
+		if value != nil {
+			return clone(value)
+		}
+	case []any:
+		if value != nil {
+			list := make([]any, len(value))
+			for i, element := range value {
+				list[i] = cloneValue(element)
+			}
+			return list
+		}
+	}
+	_ = decode(encode(value), &copied) // encode wrote it
 	return copied
 }
 

@@ -76,6 +76,25 @@ type wireClaims struct {
 	AppID    string `json:"appid"`
 }
 
+var (
+	lifetime = jwt.NewValidator(jwt.WithExpirationRequired(), jwt.WithLeeway(time.Minute))
+	// signed has the claims of each token whose signature is good. A client sends the same one with every request.
+	signed sync.Map
+)
+
+func signedClaims(token string) (*wireClaims, error) {
+	if known, is := signed.Load(token); is {
+		return known.(*wireClaims), nil
+	}
+	w := &wireClaims{}
+	_, err := jwt.ParseWithClaims(token, w, func(*jwt.Token) (any, error) { return signingKey(), nil },
+		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithoutClaimsValidation())
+	if err == nil {
+		signed.Store(token, w)
+	}
+	return w, err
+}
+
 // Verify checks the signature, lifetime and audience of a request's bearer
 // token. A trailing slash on an audience makes no difference.
 func Verify(r *http.Request, audiences ...string) (Claims, error) {
@@ -83,9 +102,10 @@ func Verify(r *http.Request, audiences ...string) (Claims, error) {
 	if !strings.EqualFold(scheme, "Bearer") || token == "" {
 		return Claims{}, ErrNoToken
 	}
-	var w wireClaims
-	_, err := jwt.ParseWithClaims(token, &w, func(*jwt.Token) (any, error) { return signingKey(), nil },
-		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithExpirationRequired(), jwt.WithLeeway(time.Minute))
+	w, err := signedClaims(token)
+	if err == nil {
+		err = lifetime.Validate(w)
+	}
 	if err != nil {
 		return Claims{}, fmt.Errorf("%w: %w", ErrToken, err)
 	}

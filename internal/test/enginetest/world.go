@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io/fs"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -25,6 +24,8 @@ import (
 	"holdfast/internal/emulator/identity"
 	"holdfast/internal/secret"
 	"holdfast/internal/spec"
+	"holdfast/internal/state"
+	"holdfast/internal/state/store/storetest"
 	"holdfast/reconcile"
 	"holdfast/reconcile/sweep"
 )
@@ -50,7 +51,7 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-// Canary starts every secret in these tests. No world may end with it in a log, a record or a message.
+// Canary starts every secret in these tests. No world may have it in a log, a record or a message.
 const Canary = "canary-7f3a9"
 
 // World is the real engine and SDK clients on a local Azure whose clock the test moves.
@@ -60,6 +61,7 @@ type World struct {
 	Switches arm.Switches
 	Rival    arm.Actor
 	App      *app.App
+	Store    *storetest.Memory
 	Options  reconcile.Options
 	Declared atomic.Pointer[spec.Declarations]
 	// Printed holds every log line and report.
@@ -137,6 +139,9 @@ func New(t *testing.T, switches arm.Switches, options ...Option) *World {
 	w.App, err = app.Open(configured)
 	w.Must(err)
 	t.Cleanup(w.App.Close)
+	w.Store = &storetest.Memory{OnPut: func(_ string, data []byte) { w.wantNoSecret(data) }}
+	w.App.Documents = w.Store
+	w.App.Records = state.New(w.Store)
 	w.Options, err = w.App.EngineOptions()
 	w.Must(err)
 	w.Options.Now = w.Now
@@ -151,21 +156,31 @@ func (w *World) checkInvariants() {
 	if dead := w.Queue.DeadLetters(); len(dead) > 0 && !w.Tolerant {
 		w.Errorf("%d dead letters; the first: %s", len(dead), dead[0].Body)
 	}
-	everything := bytes.Clone(w.Printed.Bytes())
+	w.wantNoSecret(w.Printed.Bytes())
 	for _, m := range w.Queue.Log() {
-		everything = append(everything, m.Body...)
-	}
-	_ = filepath.WalkDir(w.App.State, func(path string, _ fs.DirEntry, _ error) error {
-		data, _ := os.ReadFile(path) // folders have no content
-		everything = append(everything, data...)
-		return nil
-	})
-	if i := bytes.Index(everything, []byte(Canary)); i >= 0 {
-		w.Errorf("a secret has leaked: …%s…", everything[max(0, i-200):min(len(everything), i+100)])
+		w.wantNoSecret(m.Body)
 	}
 	if w.Failed() {
 		lines := strings.Split(w.Printed.String(), "\n")
 		w.Logf("the last log lines:\n%s", strings.Join(lines[max(0, len(lines)-25):], "\n"))
+	}
+}
+
+func (w *World) wantNoSecret(text []byte) {
+	if i := bytes.Index(text, []byte(Canary)); i >= 0 {
+		w.Errorf("a secret has leaked: …%s…", text[max(0, i-200):min(len(text), i+100)])
+	}
+}
+
+// Lose deletes the records under a prefix, of which there must be some.
+func (w *World) Lose(prefix string) {
+	w.Helper()
+	keys, err := w.Store.List(w.Context(), prefix)
+	if w.Must(err); len(keys) == 0 {
+		w.Fatalf("nothing is stored under %s", prefix)
+	}
+	for _, key := range keys {
+		w.Must(w.Store.Delete(w.Context(), key))
 	}
 }
 

@@ -3,6 +3,7 @@
 package template_test
 
 import (
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"holdfast/internal/jsonvalue"
 	"holdfast/internal/test/testenv"
 )
 
@@ -20,11 +22,60 @@ var diagnostic = regexp.MustCompile(`(?m)^.* : (Warning|Error) .*$`)
 // which a user's own subnet is not, so that one property is left out of the check.
 var subnetScope = regexp.MustCompile(`"scope":\s*"Microsoft\.Network/virtualNetworks/[^"]+/subnets/[^"]+",`)
 
-func typeCheck(t *testing.T, text string) (problems []string) {
+type nestedDeployment struct {
+	Type       string           `json:"type"`
+	APIVersion string           `json:"apiVersion"`
+	Name       string           `json:"name"`
+	Properties nestedProperties `json:"properties"`
+}
+
+type nestedProperties struct {
+	Mode       string                `json:"mode"`
+	Options    map[string]string     `json:"expressionEvaluationOptions"`
+	Template   json.RawMessage       `json:"template"`
+	Parameters map[string]givenValue `json:"parameters"`
+}
+
+type givenValue struct {
+	Value json.RawMessage `json:"value"`
+}
+
+// nest makes one template of several, by name, since Bicep takes seconds to start.
+func nest(t *testing.T, templates map[string]string) []byte {
+	outer := struct {
+		Schema    string             `json:"$schema"`
+		Resources []nestedDeployment `json:"resources"`
+	}{Schema: "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#"}
+	for name, text := range templates {
+		var inner struct {
+			Parameters map[string]struct{ Type string }
+		}
+		must(t, json.Unmarshal([]byte(text), &inner))
+		given := map[string]givenValue{}
+		for parameter, declared := range inner.Parameters {
+			given[parameter] = givenValue{json.RawMessage(`"any"`)}
+			if strings.HasSuffix(strings.ToLower(declared.Type), "object") {
+				given[parameter] = givenValue{json.RawMessage(`{}`)}
+			}
+		}
+		outer.Resources = append(outer.Resources, nestedDeployment{
+			Type: "Microsoft.Resources/deployments", APIVersion: "2022-09-01", Name: name,
+			Properties: nestedProperties{
+				Mode:       "Incremental",
+				Options:    map[string]string{"scope": "inner"},
+				Template:   json.RawMessage(subnetScope.ReplaceAllString(text, "")),
+				Parameters: given,
+			},
+		})
+	}
+	return jsonvalue.Encode(outer)
+}
+
+// typeCheck returns what Bicep has against some templates. Each line names a file that is called after one of them.
+func typeCheck(t *testing.T, templates map[string]string) (problems []string) {
 	t.Helper()
-	text = subnetScope.ReplaceAllString(text, "")
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "t.json"), []byte(text), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "t.json"), nest(t, templates), 0o600))
 	must(t, os.WriteFile(filepath.Join(dir, "bicepconfig.json"), []byte(`{"analyzers": {"core": {"enabled": false}}}`), 0o600))
 	for _, args := range [][]string{{"decompile", "t.json"}, {"build", "t.bicep", "--no-restore", "--outfile", "built.json"}} {
 		cmd := exec.CommandContext(t.Context(), testenv.Program(t, "bicep"), args...)
@@ -52,20 +103,16 @@ func TestBicepKnowsEveryPropertyOfTheExamples(t *testing.T) {
   version: 1.0
   provisionAfter: early
   protectedSettingsFromKeyVault: {secretUrl: "https://v.vault.azure.net/secrets/s/1", sourceVault: `+outside+`Microsoft.KeyVault/vaults/v}`)
+	templates := map[string]string{}
 	for name, text := range texts {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			doc, _ := write(t, build(t, text))
-			for _, problem := range typeCheck(t, doc.text) {
-				t.Error(problem)
-			}
-		})
+		doc, _ := write(t, build(t, text))
+		templates[name] = doc.text
 	}
-}
+	// One has a mistake, to show that Bicep would notice.
+	templates["mistaken"] = strings.Replace(templates["pools"], `"createOption"`, `"creation":1,"createOption"`, 1)
 
-func TestBicepNoticesAnUnknownProperty(t *testing.T) {
-	doc, _ := write(t, build(t, examples(t)["pools"]))
-	if problems := typeCheck(t, strings.Replace(doc.text, `"createOption"`, `"creation":1,"createOption"`, 1)); len(problems) != 1 || !strings.Contains(problems[0], "creation") {
-		t.Errorf("got %q", problems)
+	problems := typeCheck(t, templates)
+	if len(problems) != 1 || !strings.Contains(problems[0], "mistaken") || !strings.Contains(problems[0], "creation") {
+		t.Errorf("want only the mistake, and got:\n%s", strings.Join(problems, "\n"))
 	}
 }

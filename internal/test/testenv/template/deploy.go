@@ -31,6 +31,8 @@ type scope struct {
 	subscription, group string
 	// bound holds the indexes of loops, and the variables of lambdas.
 	bound object
+	// variables are those of the template that have been worked out.
+	variables object
 }
 
 func as[T any](t testing.TB, value any) T {
@@ -43,7 +45,7 @@ func as[T any](t testing.TB, value any) T {
 
 // deploy takes resources in the order given, and returns the outputs.
 func (r *run) deploy(template, given object, subscription, group string) object {
-	s := scope{run: r, template: template, given: given, subscription: subscription, group: group, bound: object{}}
+	s := scope{run: r, template: template, given: given, subscription: subscription, group: group, bound: object{}, variables: object{}}
 	for name, value := range given {
 		declared, known := as[object](r.t, template["parameters"])[name].(object)
 		if allowed, limited := declared["allowedValues"].(array); !known || limited && !slices.Contains(allowed, value) {

@@ -34,7 +34,14 @@ func (s scope) call(name string, unworked []expression) any {
 
 func words(args array) (list []string) {
 	for _, arg := range args {
-		list = append(list, fmt.Sprint(arg))
+		switch arg := arg.(type) {
+		case string:
+			list = append(list, arg)
+		case array, object:
+			list = append(list, "") // no function takes one as a word
+		default:
+			list = append(list, fmt.Sprint(arg))
+		}
 	}
 	return list
 }
@@ -48,7 +55,10 @@ func (s scope) lookUp(name string, args array) (any, bool) {
 		}
 		return s.value(s.declared(name, key, "defaultValue")), true
 	case "variables":
-		return s.value(s.declared(name, key)), true
+		if _, known := s.variables[key]; !known {
+			s.variables[key] = s.value(s.declared(name, key))
+		}
+		return s.variables[key], true
 	case "copyIndex", "lambdaVariables":
 		return s.bound[key], true
 	case "reference":
@@ -137,8 +147,9 @@ func (s scope) text(name string, args array) (any, bool) {
 	parts := words(args)
 	switch name {
 	case "string":
-		if list, is := args[0].(array); is {
-			return string(encode(s.t, list)), true
+		switch args[0].(type) {
+		case array, object:
+			return string(encode(s.t, args[0])), true
 		}
 		return parts[0], true
 	case "toLower":
