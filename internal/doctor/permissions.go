@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
@@ -124,9 +123,6 @@ func (e *exam) lastSweep(ctx context.Context, subscription string) {
 	}
 }
 
-// deniedAction finds what azure.Error says of a missing permission.
-var deniedAction = regexp.MustCompile(`the permission (\S+) is missing`)
-
 // deniedCalls finds what roles do not show: deny assignments, linked resources and vaults.
 func (e *exam) deniedCalls(ctx context.Context) {
 	found, err := status.Read(ctx, e.app.Records, e.app.Vaults, nil, e.app.Now())
@@ -139,8 +135,8 @@ func (e *exam) deniedCalls(ctx context.Context) {
 	}
 	denied := map[string][]status.Target{}
 	for _, target := range found.Results {
-		if match := deniedAction.FindStringSubmatch(target.Reason); match != nil && target.Status.Worse(drift.Drifted) {
-			denied[match[1]] = append(denied[match[1]], target)
+		if action := azure.PermissionIn(target.Reason); action != "" && target.Status.Worse(drift.Drifted) {
+			denied[action] = append(denied[action], target)
 		}
 	}
 	for _, action := range slices.Sorted(maps.Keys(denied)) {

@@ -71,8 +71,9 @@ func (p *Progress) Passed(result drift.Result) {
 		p.done++
 	}
 	reason := result.Reason
-	if undone := result.Conditions.Find(drift.RolledBack); undone != nil {
-		reason = strings.Replace(reason, drift.ReasonSeparator+undone.Message, "", 1) // it is no news at each step
+	others := result.Conditions.Without(func(c drift.Condition) bool { return c.Code == drift.RolledBack })
+	if len(others) > 0 && len(others) < len(result.Conditions) {
+		reason = others.Summarize().Reason // a rollback is no news at each step
 	}
 	line := Plain(phrase.Detailed(string(result.Status), reason))
 	news := line != p.last[result.Target] && result.Status != drift.InSync && !result.Queued

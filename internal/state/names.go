@@ -13,11 +13,9 @@ func (r *Record) NameOf(key string) string {
 		}
 	}
 	for _, entry := range slices.Backward(r.History) {
-		changes, _, _ := strings.Cut(entry.Text, ": ")
-		for change := range strings.SplitSeq(changes, ", ") {
-			_, rest, _ := strings.Cut(change, " ") // after the action
-			if len(rest) >= len(key) && strings.EqualFold(rest[:len(key)], key) && endsWord(rest[len(key):]) {
-				return rest[:len(key)]
+		for _, change := range slices.Concat(entry.Changes, entry.Written()) {
+			if strings.EqualFold(change.Name, key) {
+				return change.Name
 			}
 		}
 	}
@@ -26,5 +24,3 @@ func (r *Record) NameOf(key string) string {
 	}
 	return strings.TrimPrefix(key, "/")
 }
-
-func endsWord(rest string) bool { return rest == "" || rest[0] == ' ' }
