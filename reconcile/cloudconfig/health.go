@@ -6,10 +6,8 @@ import (
 
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
+	"holdfast/reconcile/pace"
 )
-
-// healthLimit is how long a node or a workload may take to be in service again.
-const healthLimit = 20 * time.Minute
 
 // watchHealth follows the nodes that were healthy before their delivery. They
 // are watched until the revision is everywhere, since harm may show late.
@@ -43,5 +41,5 @@ func (p *planner) watchNode(pool *pool, n *node) {
 }
 
 func (p *planner) unhealthyTooLong(n *node) bool {
-	return n.unhealthy() && p.now.Sub(n.UnhealthySince) >= healthLimit
+	return n.unhealthy() && p.now.Sub(n.UnhealthySince) >= pace.HealthLimit
 }

@@ -2,16 +2,13 @@ package cloudconfig
 
 import (
 	"fmt"
-	"time"
 
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
 	"holdfast/internal/spec"
 	"holdfast/reconcile/cloudconfig/nodefile"
+	"holdfast/reconcile/pace"
 )
-
-// busyLimit is Azure's longest time budget for provisioning a machine.
-const busyLimit = 90 * time.Minute
 
 // poolHold says why nothing may be sent to a pool, or returns nil.
 func (p *planner) poolHold(pool *pool) *drift.Condition {
@@ -97,7 +94,7 @@ func (p *planner) nodeHold(n *node) *nodeHold {
 		return pausedByTag
 	case n.OS == "":
 		return osUnknown
-	case !n.BusySince.IsZero() && p.now.Sub(n.BusySince) >= busyLimit:
+	case !n.BusySince.IsZero() && p.now.Sub(n.BusySince) >= pace.RunLimit:
 		return stuck
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"holdfast/internal/drift"
 	"holdfast/internal/spec"
 	"holdfast/reconcile/cloudconfig/kube"
+	"holdfast/reconcile/pace"
 )
 
 // restartPhase is how far the restart of one workload has come.
@@ -89,7 +90,7 @@ func (p *planner) planRestart(w spec.CloudConfigWorkload) restartPhase {
 }
 
 func (p *planner) stalled(owed *restart) bool {
-	return owed != nil && owed.Active != "" && p.now.Sub(owed.Since) >= healthLimit
+	return owed != nil && owed.Active != "" && p.now.Sub(owed.Since) >= pace.HealthLimit
 }
 
 // restartsForNewRevision reports whether the readers are restarted for a revision that they have not run with.

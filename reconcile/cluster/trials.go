@@ -8,14 +8,8 @@ import (
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
 	"holdfast/internal/spec"
+	"holdfast/reconcile/pace"
 	"holdfast/reconcile/rollout/batch"
-)
-
-const (
-	// runLimit is Azure's default time budget for an extension.
-	runLimit = 90 * time.Minute
-	// healthLimit is how long a machine may take to be seen to work, once the extension has run.
-	healthLimit = 20 * time.Minute
 )
 
 // trial is the write of a new revision's change to one machine. It is kept
@@ -109,17 +103,17 @@ func (p *planner) checkTrial(m *machine, t checkedTrial) checkedTrial {
 		t.reason = fmt.Sprintf("%s has failed on %s", name, m.Name)
 	case m.live.Power == fleet.Stopped:
 		t.outcome = unseen
-	case live != nil && live.State.Busy() && p.in.Now.Sub(t.At) < runLimit:
+	case live != nil && live.State.Busy() && p.in.Now.Sub(t.At) < pace.RunLimit:
 		t.outcome = verifying
 	case live != nil && live.State.Busy():
 		t.outcome = failed
-		t.reason = fmt.Sprintf("%s has not finished on %s in %.0f minutes", name, m.Name, runLimit.Minutes())
+		t.reason = fmt.Sprintf("%s has not finished on %s in %.0f minutes", name, m.Name, pace.RunLimit.Minutes())
 	case m.works(t.wanted) && (t.WasUnhealthy || m.isHealthy()):
 		t.outcome = passed
 	case doubted.IsZero():
 		t.outcome = verifying
 		t.Doubted = p.in.Now
-	case p.in.Now.Sub(doubted) < healthLimit:
+	case p.in.Now.Sub(doubted) < pace.HealthLimit:
 		t.outcome = verifying
 		t.Doubted = doubted
 	default:

@@ -18,6 +18,11 @@ const (
 	// FailureThreshold is how many faults in a row make a target failed, though it is still retried.
 	FailureThreshold = 6
 
+	// RunLimit is Azure's default time budget for a machine's extensions.
+	RunLimit = 90 * time.Minute
+	// HealthLimit is how long a machine or a workload may take to be seen to work, after a change.
+	HealthLimit = 20 * time.Minute
+
 	// StuckAfter is how long a deletion, or somebody else's operation, may run before the wait is called a hold.
 	StuckAfter = 30 * time.Minute
 	// OverdueAfter is past Azure's longest time budget for extensions.

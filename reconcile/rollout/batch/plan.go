@@ -15,14 +15,8 @@ import (
 	"holdfast/internal/state"
 )
 
-const (
-	// settleLimit is Azure's default time budget for a machine's extensions.
-	settleLimit = 90 * time.Minute
-	// healthLimit is how long an upgraded application may take to be healthy again.
-	healthLimit = 20 * time.Minute
-	// memberLimit bounds a batch of Flexible members, each a call of its own within one lease.
-	memberLimit = 20
-)
+// memberLimit bounds a batch of Flexible members, each a call of its own within one lease.
+const memberLimit = 20
 
 // Input is all that is known of a scale set and its machines.
 type Input struct {

@@ -1,6 +1,10 @@
 package batch
 
-import "time"
+import (
+	"time"
+
+	"holdfast/reconcile/pace"
+)
 
 // waitCause is what a machine is waited for. Its value is stored, in the keys of a rollout's Waiting.
 type waitCause string
@@ -16,9 +20,9 @@ func (c waitCause) key(instance string) string { return instance + " " + string(
 
 func (c waitCause) limit() time.Duration {
 	if c == forHealth {
-		return healthLimit
+		return pace.HealthLimit
 	}
-	return settleLimit
+	return pace.RunLimit
 }
 
 // waitingSince returns when a wait began, which for a new one is now.
