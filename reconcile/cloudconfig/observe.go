@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"holdfast/internal/azure"
+	"holdfast/internal/jsonvalue"
 	"holdfast/internal/spec"
 	"holdfast/reconcile/kind"
 )
@@ -33,20 +34,19 @@ func (r *reconciler) Observe(ctx context.Context, request kind.Request) (kind.Ob
 		config:        config,
 		cluster:       spec.Find[*spec.Cluster](targets, config.Cluster),
 		subscriptions: request.Subscriptions,
-		stored:        request.Record.KindState,
 		compute:       r.compute,
 	}}
 	if !delivers(config) {
 		return o.observation, nil
 	}
-	var err error
-	o.scratch, err = loadState(o.stored)
+	err := o.readCurrent(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := o.readCurrent(ctx); err != nil {
+	if o.scratch, err = o.followRename(ctx); err != nil {
 		return nil, err
 	}
+	o.stored = jsonvalue.Encode(o.scratch)
 	o.scratch.setCurrent(o.current, o.undone(), time.Time{})
 
 	if err := o.listPools(ctx); err != nil {

@@ -34,13 +34,19 @@ func (p *planner) dropGoneOrphans() {
 	maps.DeleteFunc(p.state.Orphans, func(key, _ string) bool { return p.goneOrphans[key] })
 }
 
+// selectors digests what the nodes must match, or is "" if a cluster decides that.
+func (o *observation) selectors() string {
+	nodes := o.config.Nodes
+	if nodes == nil || o.cluster != nil {
+		return ""
+	}
+	return jsonvalue.Digest(append([]spec.Selector{nodes.Match}, nodes.Exclude...))[:8]
+}
+
 // reportLeft shows the orphans that no edit has made, given the pools of the last pass.
 func (p *planner) reportLeft(before []string) {
 	s := p.state
-	selectors := ""
-	if nodes := p.config.Nodes; nodes != nil && p.cluster == nil {
-		selectors = jsonvalue.Digest(append([]spec.Selector{nodes.Match}, nodes.Exclude...))[:8]
-	}
+	selectors := p.selectors()
 	left := slices.Concat(s.Left, before)
 	s.Left = nil
 	if edited := selectors == "" || selectors != s.Selectors; edited {

@@ -16,7 +16,8 @@ func (o *observer) readCurrent(ctx context.Context) error {
 		return err
 	}
 	i := slices.IndexFunc(all.Rollbacks, func(r state.Rollback) bool {
-		return r.File != nil && r.Name == o.config.ID().String() && r.Edit == o.config.Edit()
+		isOwn := r.Name == o.config.ID().String() || !isDeclared(o.declarations, r.Name)
+		return r.File != nil && isOwn && r.Edit == o.config.Edit()
 	})
 	if i >= 0 && all.Rollbacks[i].Content == "" {
 		return o.goBack(ctx, &all.Rollbacks[i])

@@ -1,10 +1,13 @@
 package cloudconfig
 
 import (
+	"context"
 	"strconv"
 	"strings"
+	"time"
 
 	"holdfast/internal/drift"
+	"holdfast/internal/fleet"
 	"holdfast/internal/jsonvalue"
 	"holdfast/internal/spec"
 	"holdfast/reconcile/rollout"
@@ -17,7 +20,13 @@ func rolloutOf(declarations *spec.Declarations, config *spec.CloudConfig, s *kin
 	if s.Undoes != "" {
 		identity = append(identity, s.Undoes)
 	}
+	content := jsonvalue.Digest(identity[1:])
+	if waves := config.Rollout.Waves; len(waves) > 0 && s.Undoes == "" {
+		identity = append(identity, jsonvalue.Digest(waves)) // the record knows each by its place in the list
+	}
 	revision := rollout.OfParts(config.Head(), jsonvalue.Digest(identity), config.Rollout)
+	revision.Content = content
+	revision.IsDeclared = func(name string) bool { return isDeclared(declarations, name) }
 	revision.Undoes = s.Undoes
 	revision.Scope.Unprovable = map[string]string{}
 	for _, name := range config.Rollout.After {
@@ -33,7 +42,11 @@ func (p *planner) joinRollout() error {
 	p.rollout = rolloutOf(p.declarations, p.config, p.state)
 	if p.rollback == nil && !p.onStack() {
 		p.rollout.Edit = p.config.Edit()
-		p.rollout.IsDeclared = p.input.ExtensionSets.IsDeclared
+	}
+	if formerly := p.state.Formerly; formerly != (fleet.ID{}) {
+		p.rollout.FollowRenames = func(ctx context.Context, now time.Time) error {
+			return p.input.Rollouts.Inherit(ctx, p.rollout.Name, formerly.String(), now)
+		}
 	}
 	for _, subscription := range p.subscriptions {
 		if p.refusedIn(subscription) {

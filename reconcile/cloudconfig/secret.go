@@ -78,6 +78,12 @@ func (p *planner) planSecret() {
 	}
 }
 
+func placeOfSecret(declared *spec.CloudConfigSecret) string {
+	where := *declared
+	where.Restart = nil
+	return jsonvalue.Digest(where)[:8]
+}
+
 // trackSecret starts afresh when the Secret is declared in another place.
 func (s *kindState) trackSecret(declared *spec.CloudConfigSecret) {
 	name := ""
@@ -89,9 +95,7 @@ func (s *kindState) trackSecret(declared *spec.CloudConfigSecret) {
 		s.Secret = nil
 		return
 	}
-	where := *declared
-	where.Restart = nil
-	place := jsonvalue.Digest(where)[:8]
+	place := placeOfSecret(declared)
 	if s.Secret == nil || s.Secret.Place != place {
 		s.Secret = &secretState{Place: place}
 	}

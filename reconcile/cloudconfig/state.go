@@ -15,6 +15,9 @@ const stateFormat = 1
 // and by the versions of secrets, so nothing here is derived from a secret's value.
 type kindState struct {
 	Format int `json:"format"`
+	// Formerly is the name that the state was taken over from, and PausedAs are the earlier names that a pause still has.
+	Formerly fleet.ID   `json:"formerly,omitzero"`
+	PausedAs []fleet.ID `json:"pausedAs,omitempty"`
 	// Current is the revision that was declared at the last pass, first seen at Since.
 	Current string    `json:"current,omitempty"`
 	Since   time.Time `json:"since,omitzero"`

@@ -44,6 +44,7 @@ func (p *planner) steps() []kind.Step {
 			after.Steps++
 			c.record(after)
 		})
+		c.step.Touches = slices.Concat(c.step.Touches, p.state.PausedAs)
 		steps = append(steps, c.step)
 	}
 	return steps

@@ -322,6 +322,9 @@ func (s *Service) countParts(ctx context.Context, owner string, parts []Progress
 		if err := s.describeWith(ctx, revision, record, now); err != nil {
 			return err
 		}
+		if err := s.keepStop(ctx, revision, record); err != nil {
+			return err
+		}
 	}
 	stored, err := s.storeCount(ctx, record, owner, func(old *state.Count) *state.Count {
 		var before map[string]state.Counted

@@ -38,6 +38,15 @@ func (s *Service) FollowRenames(ctx context.Context, declared []string, heir Hei
 	return lineages, nil
 }
 
+// Inherit is FollowRenames for a kind that knows which name a declaration had.
+func (s *Service) Inherit(ctx context.Context, name, formerly string, now time.Time) error {
+	earlier, err := s.records.Lineage(ctx, formerly)
+	if err != nil || earlier.Current() == nil {
+		return err
+	}
+	return s.inherit(ctx, name, earlier, now)
+}
+
 // inherit leaves alone a declaration that has a current revision: it was there beside the earlier one.
 func (s *Service) inherit(ctx context.Context, name string, earlier *state.Lineage, now time.Time) error {
 	isNew := func(lineage *state.Lineage) bool { return lineage.Current() == nil || lineage.Withdrawn }
