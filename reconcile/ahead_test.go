@@ -9,8 +9,12 @@ import (
 
 	"holdfast/internal/drift"
 	"holdfast/internal/emulator/arm"
+	"holdfast/internal/state"
+	"holdfast/internal/state/store/storetest"
 	"holdfast/reconcile/rollout"
 )
+
+const quarterThenApproval = "rollout: {waves: [{name: early, percent: 25}, {name: prod, match: {all: true}, approval: true}]}"
 
 var editedAgent = strings.Replace(secretAgent, "v: 1", "v: 2", 1)
 
@@ -49,7 +53,7 @@ func TestANewRevisionOfAHeldEditGivesItToNobodyElse(t *testing.T) {
 		stage  rollout.Stage
 		ahead  int
 	}{
-		"approval":    {"rollout: {waves: [{name: early, percent: 25}, {name: prod, match: {all: true}, approval: true}]", rollout.AwaitingApproval, 2},
+		"approval":    {strings.TrimSuffix(quarterThenApproval, "}"), rollout.AwaitingApproval, 2},
 		"wave's soak": {"rollout: {waves: [{name: early, percent: 25, soak: 2d}]", rollout.Soaking, 2},
 		"canary soak": {"rollout: {soak: 2d", rollout.Soaking, 1},
 	}
@@ -75,11 +79,13 @@ func TestANewRevisionOfAHeldEditGivesItToNobodyElse(t *testing.T) {
 				}
 				w.Vault.Set("token", canary+"-2")
 				wantHeld("agent")
-				w.declare(renamed(editedAgent) + gate.policy + "}")
+				moved := strings.Replace(renamed(editedAgent), "all: true", "names: 'web*'", 1)
+				w.declare(moved + gate.policy + "}")
 				wantHeld("renamed")
-				w.declare(renamed(editedAgent) + gate.policy + ", maxFailures: 1}")
+				w.declare(moved + gate.policy + ", maxFailures: 1}")
 				wantHeld("renamed")
-				w.Vault.Set("token", canary+"-3")
+				version := w.Vault.Set("token", canary+"-3")
+				w.declare(strings.Replace(moved, "VAULT/token", "VAULT/token/"+version, 1) + gate.policy + "}")
 				wantHeld("renamed")
 				for _, id := range ahead {
 					w.wantOnMachines(id, "agent", `{"v":2}`, command(3))
@@ -111,16 +117,60 @@ func TestARenameDoesNotStartASoakAgain(t *testing.T) {
 	})
 }
 
-func TestPausedTargetsThatHaveAHeldEditKeepTheirShare(t *testing.T) {
+func TestTargetsThatHaveAHeldEditKeepTheirShareThoughTheyCanProveNothing(t *testing.T) {
+	for name, disable := range map[string]func(w *world, id string){
+		"paused": (*world).pauseTag,
+		"empty":  func(w *world, id string) { w.Must(w.Rival.Scale(id, 0)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			bothWays(t, func(w *world) {
+				ids, ahead := w.startEdit(quarterThenApproval)
+				for _, id := range ahead {
+					disable(w, id)
+				}
+				w.Rest()
+				w.Vault.Set("token", canary+"-2")
+				w.settled(editedAgent + quarterThenApproval)
+				w.wantEdited(ids, ahead)
+				w.WantRollout("agent", rollout.Blocked, "no machine in the wave early")
+			})
+		})
+	}
+}
+
+func TestAppliesWithoutRecordsDoNotCreepPastAnApproval(t *testing.T) {
 	bothWays(t, func(w *world) {
-		ids, ahead := w.startEdit("rollout: {waves: [{name: early, percent: 25}, {name: prod, match: {all: true}, approval: true}]}")
-		for _, id := range ahead {
-			w.pauseTag(id)
+		ids := w.addFleet("web", 8, nil)
+		w.declare(agentV2 + quarterThenApproval)
+		for range 3 {
+			w.Options.Records = state.New(&storetest.Memory{})
+			w.Apply(drift.Job{})
+			w.wantSpread(ids, 2)
 		}
-		w.Vault.Set("token", canary+"-2")
-		w.Apply(drift.Job{})
-		w.wantEdited(ids, ahead)
-		w.WantRollout("agent", rollout.Blocked, "no machine in the wave early")
+
+		w.Options.Records = w.App.Records
+		w.settled(agentV2 + quarterThenApproval)
+		w.WantRollout("agent", rollout.AwaitingApproval)
+		w.Promote("agent")
+		w.Rest()
+		w.wantSpread(ids, 8)
+	})
+}
+
+func TestARenameWithAnotherMatchKeepsTheLastFinishedRevision(t *testing.T) {
+	bothWays(t, func(w *world) {
+		ids, _ := w.startEdit(quarterThenApproval)
+		moved := strings.Replace(renamed(editedAgent), "all: true", "names: '*'", 1) + quarterThenApproval
+		w.settled(moved)
+		late := w.Add(arm.ScaleSet{Name: "late", Capacity: 1})
+		w.Sweep()
+		w.RunFor(15 * time.Minute)
+		w.wantOnMachines(late, "agent", `{"v":1}`, command(1))
+
+		// A quarter of nine is three.
+		w.settled(moved)
+		w.wantSpread(append(ids, late), 3)
+		w.WantRollout("renamed", rollout.AwaitingApproval)
 	})
 }
 

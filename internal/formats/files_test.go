@@ -13,7 +13,7 @@ func TestSingleRecordsOpenWhole(t *testing.T) {
 	for _, samples := range []string{
 		"testdata/format2-files/",       // a CloudConfig that is rolled back
 		"testdata/format2-ownership/",   // clusters that know what is theirs
-		"testdata/format2-ahead/",       // an edit that waits for approval, after a rename and a rotation
+		"testdata/format2-ahead/",       // held edits after a rename: an ExtensionSet's, and a paused CloudConfig's
 		"testdata/format2-failing/",     // a machine on which an extension has failed
 		"testdata/format2-optional/",    // fields that only rare cases write, such as a rename or an abort
 		"testdata/format2-left-pool/",   // a CloudConfig whose pool has left scope

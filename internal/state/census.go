@@ -137,6 +137,8 @@ type WaveTally struct {
 	Proved time.Time `json:"proved,omitzero"`
 	// Through is the highest MemberKey that a wave with a percentage still takes. Those that are Ahead sort first.
 	Through string `json:"through,omitempty"`
+	// Full is set if members that had the edit before this revision leave no room in it, even for a canary.
+	Full bool `json:"full,omitempty"`
 	// Smallest is the member that is to be the canary, while one is needed.
 	Smallest Size `json:"smallest,omitzero"`
 	// AheadFirst is set if it has to be one of those that are Ahead.

@@ -126,6 +126,18 @@ func (s *StoredSet) Unversioned(extension spec.Extension) string {
 	return jsonvalue.Digest(append(parts, jsonvalue.Digest(extension)))
 }
 
+// DeclaresAs reports whether two sets have the same extensions, the versions of their secrets aside.
+func (s *StoredSet) DeclaresAs(other *StoredSet) bool {
+	digests := func(set *StoredSet) (all []string) {
+		for _, extension := range set.Extensions {
+			all = append(all, set.Unversioned(extension))
+		}
+		slices.Sort(all)
+		return all
+	}
+	return s != nil && other != nil && len(s.Extensions) > 0 && slices.Equal(digests(s), digests(other))
+}
+
 // Action is something that was done to a rollout.
 type Action struct {
 	At     time.Time `json:"at"`

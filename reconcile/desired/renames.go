@@ -13,14 +13,22 @@ import (
 
 // This file tells an ExtensionSet that has been renamed from one that is new.
 
-// Heir names the only one that matches as an earlier one did, and declares a type of extension that it did.
+// Heir names the only one that matches as an earlier one did, and declares a type of extension that it did;
+// or, if there is none, the only one with just its extensions.
 // It asks for more than a pause does, since an heir's new targets are given the earlier content at once.
 func (r *Resolver) Heir(earlier *state.StoredSet) string {
-	var names []string
+	var names, sameContent []string
 	for _, declared := range r.Declarations.DeclaredSets() {
-		if shareAnExtension(earlier.Extensions, declared.Extensions) && earlier.MatchesAs(declared.Match, declared.Exclude) {
+		switch {
+		case !shareAnExtension(earlier.Extensions, declared.Extensions):
+		case earlier.MatchesAs(declared.Match, declared.Exclude):
 			names = append(names, declared.Name)
+		case earlier.DeclaresAs(storedSet(drift.Revision{ExtensionSet: declared})):
+			sameContent = append(sameContent, declared.Name)
 		}
+	}
+	if len(names) == 0 {
+		names = sameContent
 	}
 	if len(names) != 1 {
 		return ""

@@ -112,6 +112,7 @@ func (r *Resolver) Rollout(revision *Revision) *rollout.Revision {
 		IsDeclared:  r.IsDeclared,
 		Earlier:     r.earlier,
 
+		Declared:      func() []string { return Names(r.Declarations.ExtensionSets) },
 		FollowRenames: r.passOnLineages,
 	}
 	if revision.Rollback != nil {

@@ -46,15 +46,19 @@ func (r *Revision) mayHaveAhead() bool {
 
 // storeAhead finds who is ahead in a revision that has just become the current one. It returns how many records list them.
 func (s *Service) storeAhead(ctx context.Context, revision *Revision, lineage *state.Lineage) (records int, err error) {
-	lineages, err := s.earlierLineages(ctx, revision, lineage)
+	declared := []string{revision.Name}
+	if revision.Declared != nil {
+		declared = append(declared, revision.Declared()...)
+	}
+	lineages, err := s.records.Lineages(ctx, declared...)
 	if err != nil {
 		return 0, err
 	}
 	ahead := aheadMembers{}
 	finished := fallbackIn(lineage, "")
 	for _, its := range append(lineages, lineage) {
-		if finished != "" && its.Index(finished) < 0 {
-			continue // a revision has finished since it had that name
+		if !revision.succeeds(its.Name) || finished != "" && its.Index(finished) < 0 {
+			continue // it never had that name, or a revision has finished since
 		}
 		for _, past := range slices.Backward(its.Revisions) {
 			ref := state.RevisionRef{Name: its.Name, ID: past.ID}
@@ -94,28 +98,14 @@ func (s *Service) storeAhead(ctx context.Context, revision *Revision, lineage *s
 	return records, readEach(records, store, func(int, *state.Ahead) {})
 }
 
-// earlierLineages returns those of the names that a declaration may have had.
-func (s *Service) earlierLineages(ctx context.Context, revision *Revision, lineage *state.Lineage) ([]*state.Lineage, error) {
-	if revision.FollowRenames == nil && len(lineage.Revisions) == 1 {
-		others, err := s.records.Lineages(ctx, revision.Name)
-		return slices.DeleteFunc(others, func(other *state.Lineage) bool { return !revision.succeeds(other.Name) }), err
-	}
-	var lineages []*state.Lineage
-	for _, name := range lineage.Formerly {
-		earlier, err := s.records.Lineage(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		lineages = append(lineages, earlier)
-	}
-	return lineages, nil
-}
-
 // addAhead adds the members that have had a place in an earlier revision, if that is of the same edit.
 func (s *Service) addAhead(ctx context.Context, ahead aheadMembers, revision *Revision, ref state.RevisionRef) error {
 	earlier, err := s.stored(ctx, ref)
-	if err != nil || earlier == nil || earlier.edit() != revision.edit() {
+	if err != nil || earlier == nil || earlier.edit() == "" {
 		return err
+	}
+	if earlier.Edit != revision.Edit && !earlier.Set.DeclaresAs(revision.Set) {
+		return nil
 	}
 	record, err := s.records.Revision(ctx, ref)
 	if err != nil {

@@ -65,17 +65,17 @@ func (v *view) isOpened(gate string) bool { return slices.Contains(v.record.Open
 
 // waveOf says which wave takes a member now.
 func (v *view) waveOf(p Place) int {
-	counted := p.Counted("")
-	switch {
-	case !v.tally.Proved.IsZero():
-	case !v.waves[0].declared:
+	needsCanary := v.tally.Proved.IsZero()
+	if needsCanary && !v.waves[0].declared {
 		return 0
-	case v.record.Ahead == 0:
-		return firstWave(counted) // the canary counts towards the first wave that can have it
 	}
-	rank := v.ahead.rank(p.memberKey())
+	key := p.memberKey()
 	for index := range p.Wave {
-		if p.Size.Reach > 0 && hasShare(counted, index) && rank <= v.tally.Waves[index].Through {
+		if !hasShare(p.Counted(""), index) || p.Size.Reach == 0 && !v.ahead.has(key) {
+			continue
+		}
+		// The canary counts towards the first wave that can have it.
+		if w := v.tally.Waves[index]; needsCanary && !w.Full || v.ahead.rank(key) <= w.Through {
 			return index
 		}
 	}

@@ -120,11 +120,7 @@ func (t *tallier) chooseCanaries() {
 		if m.position != waiting || m.Standing != state.Ready {
 			continue
 		}
-		wave := firstWave(m.Counted)
-		if t.waves[0].declared && t.record.Ahead > 0 {
-			wave = m.wave
-		}
-		w := &t.Waves[min(wave, len(t.Waves)-1)]
+		w := &t.Waves[t.waveAsCanary(m)]
 		if m.ahead && m.Reach > 0 && !w.AheadFirst {
 			w.AheadFirst = true
 			w.Smallest = state.Size{}
@@ -133,6 +129,15 @@ func (t *tallier) chooseCanaries() {
 			w.Smallest = m.Size
 		}
 	}
+}
+
+func (t *tallier) waveAsCanary(m *member) int {
+	for index := range m.wave {
+		if m.Reach > 0 && hasShare(m.Counted, index) && !t.Waves[index].Full {
+			return index
+		}
+	}
+	return m.wave
 }
 
 // findFailing finds a failure that no record tells of, as when the records are new.

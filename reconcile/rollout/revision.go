@@ -44,7 +44,9 @@ type Revision struct {
 
 	// IsDeclared reports whether there is a declaration of a name, so that a rename can be told from a twin.
 	IsDeclared func(name string) bool
-	// FollowRenames calls the service's method of that name. It is nil where the kind follows renames by itself.
+	// Declared, if set, lists the names of its kind, whose lineages need then not be read in search of an earlier name.
+	Declared func() []string
+	// FollowRenames, if set, passes on the lineage of an earlier name.
 	FollowRenames func(ctx context.Context, now time.Time) error
 	// Earlier returns the current revision of a declaration that Policy.After names.
 	// It is nil where the kind keeps to After by itself.

@@ -12,10 +12,11 @@ import (
 // anyKey is a Through that takes every member.
 const anyKey = "~"
 
-// fillShare gives a wave the members that it still lacks, those that are ahead before any other.
+// fillShare gives a wave the members that it still lacks, those that have the edit before any other.
 func (t *tallier) fillShare(index int) {
 	room := t.shareOf(index)
-	var kept, ahead, others []*member
+	countsFound := t.countsFound(index)
+	var kept, found, ahead, others []*member
 	for _, m := range t.members {
 		switch {
 		case m.wave == index && m.hadPlace:
@@ -23,18 +24,42 @@ func (t *tallier) fillShare(index int) {
 		case m.hadPlace || m.wave != m.Wave || !hasShare(m.Counted, index):
 		case m.ahead && m.position == done:
 			kept = append(kept, m)
-		case m.ahead && m.Reach > 0:
+		case m.ahead:
 			ahead = append(ahead, m)
-		case m.position == waiting && m.Reach > 0:
+		case m.Reach == 0:
+		case m.position == waiting:
 			others = append(others, m)
+		case m.position == done && countsFound && !m.Overruled:
+			found = append(found, m)
 		}
 	}
-	room -= assign(kept, index, room)
+	taken := assign(provenFirst(slices.Concat(kept, found)), index, room)
 	if t.hasBegunAfter(index) {
 		return
 	}
-	room -= t.offer(ahead, index, room, aheadMark+anyKey)
-	t.offer(others, index, room, anyKey)
+	taken += t.offer(ahead, index, room-taken, aheadMark+anyKey)
+	t.Waves[index].Full = t.waves[index].declared && taken > 0 && taken == room
+	t.offer(others, index, room-taken, anyKey)
+}
+
+// countsFound reports whether members that are found with the revision use up a wave's percentage. They do while a later wave
+// lacks its approval and no revision is known to have finished: the records may be new, as in a pipeline that keeps none,
+// and each run would then give the revision to as many again.
+func (t *tallier) countsFound(index int) bool {
+	awaitsApproval := func(w wave) bool { return w.Approval && !slices.Contains(t.record.Opened, ApprovalGate(w.Name)) }
+	return t.record.Fallback == "" && slices.ContainsFunc(t.waves[index+1:], awaitsApproval)
+}
+
+func provenFirst(members []*member) []*member {
+	var proven, others []*member
+	for _, m := range members {
+		if m.Standing == state.Works || !m.proved.IsZero() {
+			proven = append(proven, m)
+		} else {
+			others = append(others, m)
+		}
+	}
+	return append(proven, others...)
 }
 
 // offer takes those that are ready, in the order of their keys. If they are too few, the

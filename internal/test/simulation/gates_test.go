@@ -249,7 +249,8 @@ func (e *extensions) addGates(known truths, gaveUp bool) {
 		return e.record(id).Check.Working > 0 && runsBase(e.snapshot(id))
 	}
 	known["no machine in the wave first has run it"] = e.ringed && !proves(e.sets[0])
-	known["no machine in the wave early has run it"] = e.early
+	provesEarly := func(id string) bool { return (!e.ringed || id != e.sets[0]) && e.spread.taken[id] && proves(id) }
+	known["no machine in the wave early has run it"] = e.early && !slices.ContainsFunc(e.sets, provesEarly)
 	known["passed over"] = e.resumed && (e.version < 0 || gaveUp)
 	known["waits for approval"] = e.approval
 	known["comes after ExtensionSet/base, which has a wave"] = e.comesAfter && !slices.ContainsFunc(e.sets, provesBase)
