@@ -136,7 +136,11 @@ func (r *rolloutAction) abort(ctx context.Context, status rollout.Status) error 
 	if err := r.rollouts.Abort(ctx, status, r.action); err != nil {
 		return err
 	}
-	r.out.Line("Stopped %s. Repairs go on; retry resumes it, and undo takes it back.", describeRollout(status))
+	next := "retry resumes it"
+	if _, err := r.rollouts.WayBack(ctx, status.Ref()); err == nil {
+		next += ", and undo takes it back"
+	}
+	r.out.Line("Stopped %s. Repairs go on; %s.", describeRollout(status), next)
 	return nil
 }
 
