@@ -186,3 +186,20 @@ func TestAWiderMatchAfterAFinishedRolloutHasItsOwnShare(t *testing.T) {
 		w.wantSpread(production, 2)
 	})
 }
+
+func TestTargetsThatAreFoundWithTheContentProveEachPercentage(t *testing.T) {
+	const waves = "rollout: {waves: [{name: early, percent: 25}, {name: mid, percent: 25}, {name: prod, match: {all: true}, approval: true}]}"
+	bothWays(t, func(w *world) {
+		w.addFleet("equipped", 5, nil)
+		var bare []string
+		for i := range 3 {
+			bare = append(bare, w.Add(arm.ScaleSet{Name: fmt.Sprint("bare", i), Capacity: 1}))
+		}
+		w.settled(agentV1 + waves)
+		w.WantRollout("agent", rollout.AwaitingApproval, "prod")
+		w.wantVersion(bare, "agent", "")
+		w.Promote("agent")
+		w.Rest()
+		w.wantConverged(bare...)
+	})
+}

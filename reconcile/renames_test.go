@@ -135,3 +135,17 @@ func TestAPauseSurvivesARenameToAnEarlierName(t *testing.T) {
 		}
 	})
 }
+
+func TestAWithdrawnRollbackIsNotATwins(t *testing.T) {
+	bothWays(t, func(w *world) {
+		w.addFleet("test", 1, nil)
+		production := w.addFleet("production", 1, nil)
+		w.settled(named("test", agentV1), named("production", agentV2))
+		w.settled(named("test", agentV2), named("production", agentV2))
+		w.Must(w.Undo("test"))
+		w.Rest()
+		w.settled(named("production", agentV2))
+		w.wantSpread(production, 1)
+		w.WantRollout("production", rollout.Done)
+	})
+}

@@ -39,14 +39,14 @@ func (r *reconciler) Observe(ctx context.Context, request kind.Request) (kind.Ob
 	if !delivers(config) {
 		return o.observation, nil
 	}
-	err := o.readCurrent(ctx)
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	if o.scratch, err = o.followRename(ctx); err != nil {
 		return nil, err
 	}
 	o.stored = jsonvalue.Encode(o.scratch)
+	if err := o.readCurrent(ctx); err != nil {
+		return nil, err
+	}
 	o.scratch.setCurrent(o.current, o.undone(), time.Time{})
 
 	if err := o.listPools(ctx); err != nil {

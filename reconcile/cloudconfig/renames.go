@@ -2,6 +2,7 @@ package cloudconfig
 
 import (
 	"context"
+	"slices"
 
 	"holdfast/internal/fleet"
 	"holdfast/internal/spec"
@@ -11,56 +12,57 @@ import (
 // A renamed CloudConfig takes over the state of its earlier name. So it sends nothing
 // again, and keeps its pause, its stop, its rollback and its place in the waves.
 
-// isDeclared reports whether a rollout's name stands for a declaration. That of an ExtensionSet is never a CloudConfig's to take.
-func isDeclared(declarations *spec.Declarations, name string) bool {
-	id, err := fleet.ParseID(name)
-	return err != nil || !id.IsDeclaration() || declarations.Target(id) != nil
+// hasGivenUp reports whether a rollout's name is one that the declaration had, and that none has now.
+func (s *kindState) hasGivenUp(declarations *spec.Declarations, name string) bool {
+	return slices.ContainsFunc(s.Formerly, func(id fleet.ID) bool { return id.String() == name && declarations.Target(id) == nil })
 }
 
 // followRename returns the state that the pass starts from.
 func (o *observer) followRename(ctx context.Context) (*kindState, error) {
-	request := o.request
-	latest := request.Record
-	if latest.KindState == nil || latest.Status == "" {
-		predecessors, err := request.Predecessors(ctx)
-		if err != nil {
-			return nil, err
-		}
-		latest = request.Latest(predecessors, o.wasIt)
+	latest, err := o.latestRecord(ctx)
+	if err != nil {
+		return nil, err
 	}
 	s, err := loadState(latest.KindState)
 	if err != nil {
 		return nil, err
 	}
-	if latest != request.Record {
-		s.Formerly = latest.Target
+	if latest != o.request.Record {
+		s.Formerly = append(s.Formerly, latest.Target)
 	}
-	s.PausedAs = request.StillPaused(append(s.PausedAs, latest.Target))
+	s.PausedAs = o.request.StillPaused(append(s.PausedAs, latest.Target))
 	return s, nil
 }
 
-// wasIt reports whether a record is the declaration's own, or that of one which has gone and had the same file, nodes or Secret.
-func (o *observer) wasIt(record *state.Record) bool {
-	if record == o.request.Record {
-		return record.KindState != nil
+// latestRecord returns the declaration's own, unless the name is new and one that has gone kept the same nodes or Secret.
+func (o *observer) latestRecord(ctx context.Context) (*state.Record, error) {
+	own := o.request.Record
+	if own.KindState != nil && own.Status != "" {
+		return own, nil
 	}
-	s, err := loadState(record.KindState)
-	if err != nil || o.declarations.Target(record.Target) != nil {
-		return false
+	predecessors, err := o.request.Predecessors(ctx)
+	predecessors = slices.DeleteFunc(predecessors, func(record *state.Record) bool { return o.declarations.Target(record.Target) != nil })
+	if err != nil || len(predecessors) == 0 {
+		return own, err
 	}
-	sameNodes := s.Selectors != "" && s.Selectors == o.selectors()
-	sameSecret := s.Secret != nil && o.config.Kubernetes != nil && s.Secret.Place == placeOfSecret(o.config.Kubernetes)
-	return sameNodes || sameSecret || s.Current == o.current.ID || o.sharesClusterPool(s)
+	probe := &observer{request: o.request, scratch: &kindState{}, observation: &observation{
+		config:        o.config,
+		cluster:       o.cluster,
+		subscriptions: o.subscriptions,
+		compute:       o.compute,
+	}}
+	if err := probe.listPools(ctx); err != nil {
+		return nil, err
+	}
+	return o.request.Latest(predecessors, func(record *state.Record) bool {
+		s, err := loadState(record.KindState)
+		return record == own && own.KindState != nil || err == nil && probe.sharesAPlace(s)
+	}), nil
 }
 
-func (o *observer) sharesClusterPool(s *kindState) bool {
-	if o.cluster == nil || o.config.Nodes == nil {
-		return false
-	}
-	for _, pool := range o.cluster.AllPools() {
-		if set := o.cluster.ScaleSet(pool); s.Pools[set.ID.Key()] != nil && matches(o.config, o.cluster, set) {
-			return true
-		}
-	}
-	return false
+func (o *observation) sharesAPlace(s *kindState) bool {
+	sameSelectors := s.Selectors != "" && s.Selectors == o.selectors()
+	samePool := slices.ContainsFunc(o.listed, func(pool *listedPool) bool { return s.Pools[pool.key()] != nil })
+	sameSecret := s.Secret != nil && o.config.Kubernetes != nil && s.Secret.Place == placeOfSecret(o.config.Kubernetes)
+	return sameSelectors || samePool || sameSecret
 }

@@ -3,6 +3,7 @@ package cloudconfig_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
@@ -28,17 +29,8 @@ func (w *world) redeclare(text string) {
 	w.settle()
 }
 
-func threePools(t *testing.T) *world {
-	w := oneWay(t)
-	for _, name := range strings.Fields("a b c") {
-		w.pool(name, 1)
-	}
-	w.install(firstEdit)
-	return w
-}
-
 func TestARenameSendsNothingAndKeepsTheWayBack(t *testing.T) {
-	w := threePools(t)
+	w := threePools(t, firstEdit)
 	w.redeclare(renamed(firstEdit))
 	w.wantBatches()
 	w.WantStatus(renamedTarget, drift.InSync)
@@ -52,7 +44,7 @@ func TestARenameSendsNothingAndKeepsTheWayBack(t *testing.T) {
 }
 
 func TestAPauseOutlastsARename(t *testing.T) {
-	w := threePools(t)
+	w := threePools(t, firstEdit)
 	w.Pause(state.Pause{Target: fleet.Target{ID: w.ID(target)}, Since: w.Now()})
 	w.redeclare(renamed(secondEdit))
 	w.wantBatches()
@@ -65,7 +57,7 @@ func TestAPauseOutlastsARename(t *testing.T) {
 }
 
 func TestAStopOutlastsARenameAndAChangeOfWaves(t *testing.T) {
-	w := threePools(t)
+	w := threePools(t, firstEdit)
 	w.results.Store("a_0", fails)
 	w.redeclare(secondEdit)
 	w.wantBatches("a_0")
@@ -83,7 +75,7 @@ func TestAStopOutlastsARenameAndAChangeOfWaves(t *testing.T) {
 }
 
 func TestARollbackOutlastsARenameUntilARetry(t *testing.T) {
-	w := threePools(t)
+	w := threePools(t, firstEdit)
 	w.redeclare(secondEdit)
 	w.Must(w.Undo(target))
 	w.Rest()
@@ -100,7 +92,7 @@ func TestARollbackOutlastsARenameUntilARetry(t *testing.T) {
 
 func TestAChangeOfWavesSkipsNoApproval(t *testing.T) {
 	const prod = "{name: prod, match: {all: true}, approval: true}"
-	w := threePools(t)
+	w := threePools(t, firstEdit)
 	w.redeclare(secondEdit + "rollout: {waves: [{name: early, percent: 30}, " + prod + "]}")
 	if batches := w.batches(); len(batches) != 1 {
 		t.Fatalf("the first wave was %q", batches)
@@ -112,4 +104,68 @@ func TestAChangeOfWavesSkipsNoApproval(t *testing.T) {
 	}
 	w.Promote(target)
 	w.wantConverged()
+}
+
+// on declares a file for some of the pools.
+func on(name, vnet, pools string) string {
+	return strings.Replace(base, "name: prod\n", "name: "+name+"\n", 1) + "  vnetName: " + vnet + "\nnodes: {match: {names: [" + pools + "]}}\n---\n"
+}
+
+func threePools(t *testing.T, text string) *world {
+	w := oneWay(t)
+	for _, name := range strings.Fields("a b c") {
+		w.pool(name, 1)
+	}
+	w.redeclare(text)
+	return w
+}
+
+func TestAWithdrawnRollbackIsNotATwins(t *testing.T) {
+	w := threePools(t, on("test", "one", "a")+on("prod", "two", "b, c"))
+	w.redeclare(on("test", "two", "a") + on("prod", "two", "b, c"))
+	w.Must(w.Undo("CloudConfig/test"))
+	w.Rest()
+	w.redeclare(on("prod", "two", "b") + on("new", "two", "c"))
+	w.WantStatus(target, drift.InSync)
+	w.WantStatus("CloudConfig/new", drift.InSync)
+}
+
+func TestAPauseFollowsTheNodesAndNotTheFile(t *testing.T) {
+	w := threePools(t, on("test", "one", "a")+on("prod", "one", "b, c"))
+	w.Pause(state.Pause{Target: fleet.Target{ID: w.ID("CloudConfig/test")}, Since: w.Now()})
+	w.rotate()
+	w.redeclare(on("first", "one", "'a*'") + on("second", "one", "b, c"))
+	w.WantStatus("CloudConfig/first", drift.Held, "paused")
+	w.WantStatus("CloudConfig/second", drift.InSync)
+}
+
+func TestANameThatComesBackRevivesNoStop(t *testing.T) {
+	w := threePools(t, firstEdit)
+	w.results.Store("a_0", fails)
+	w.redeclare(secondEdit)
+	w.results.Clear()
+	w.redeclare(renamed(secondEdit))
+	w.Retry(renamedTarget)
+	w.Rest()
+	w.redeclare(secondEdit)
+	w.WantStatus(target, drift.InSync)
+	w.WantRollout(target, rollout.Done)
+}
+
+func TestProofAndTheWayBackOutlastAChangeOfWaves(t *testing.T) {
+	declare := func(vnet, soak string) string {
+		waves := "rollout: {waves: [{name: half, percent: 50}, {name: all, match: {all: true}, soak: " + soak + "}]}\n---"
+		return strings.Replace(on("test", vnet, "a, b"), "---", waves, 1) + strings.Replace(on("prod", vnet, "c"), "---", "rollout: {after: [test]}", 1)
+	}
+	w := threePools(t, declare("one", "1m"))
+	w.Declare(declare("two", "2h"))
+	w.Sweep()
+	w.RunFor(30 * time.Minute)
+	w.WantStatus(target, drift.Pending, "soaks")
+	w.redeclare(declare("two", "1h"))
+	w.wantBatches("c_0")
+
+	w.Must(w.Undo("CloudConfig/test"))
+	w.RunFor(time.Hour)
+	w.WantStatus("CloudConfig/test", drift.Drifted, "is rolled back")
 }

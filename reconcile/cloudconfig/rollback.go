@@ -16,7 +16,7 @@ func (o *observer) readCurrent(ctx context.Context) error {
 		return err
 	}
 	i := slices.IndexFunc(all.Rollbacks, func(r state.Rollback) bool {
-		isOwn := r.Name == o.config.ID().String() || !isDeclared(o.declarations, r.Name)
+		isOwn := r.Name == o.config.ID().String() || o.scratch.hasGivenUp(o.declarations, r.Name)
 		return r.File != nil && isOwn && r.Edit == o.config.Edit()
 	})
 	if i >= 0 && all.Rollbacks[i].Content == "" {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"holdfast/internal/drift"
-	"holdfast/internal/fleet"
 	"holdfast/internal/jsonvalue"
 	"holdfast/internal/spec"
 	"holdfast/reconcile/rollout"
@@ -21,12 +20,15 @@ func rolloutOf(declarations *spec.Declarations, config *spec.CloudConfig, s *kin
 		identity = append(identity, s.Undoes)
 	}
 	content := jsonvalue.Digest(identity[1:])
+	if renames := len(s.Formerly); renames > 0 {
+		identity = append(identity, strconv.Itoa(renames)) // a name may come back
+	}
 	if waves := config.Rollout.Waves; len(waves) > 0 && s.Undoes == "" {
 		identity = append(identity, jsonvalue.Digest(waves)) // the record knows each by its place in the list
 	}
 	revision := rollout.OfParts(config.Head(), jsonvalue.Digest(identity), config.Rollout)
 	revision.Content = content
-	revision.IsDeclared = func(name string) bool { return isDeclared(declarations, name) }
+	revision.IsDeclared = func(name string) bool { return !s.hasGivenUp(declarations, name) }
 	revision.Undoes = s.Undoes
 	revision.Scope.Unprovable = map[string]string{}
 	for _, name := range config.Rollout.After {
@@ -43,9 +45,9 @@ func (p *planner) joinRollout() error {
 	if p.rollback == nil && !p.onStack() {
 		p.rollout.Edit = p.config.Edit()
 	}
-	if formerly := p.state.Formerly; formerly != (fleet.ID{}) {
+	if formerly := p.state.Formerly; len(formerly) > 0 {
 		p.rollout.FollowRenames = func(ctx context.Context, now time.Time) error {
-			return p.input.Rollouts.Inherit(ctx, p.rollout.Name, formerly.String(), now)
+			return p.input.Rollouts.Inherit(ctx, p.rollout.Name, formerly[len(formerly)-1].String(), now)
 		}
 	}
 	for _, subscription := range p.subscriptions {

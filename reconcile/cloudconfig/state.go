@@ -15,8 +15,8 @@ const stateFormat = 1
 // and by the versions of secrets, so nothing here is derived from a secret's value.
 type kindState struct {
 	Format int `json:"format"`
-	// Formerly is the name that the state was taken over from, and PausedAs are the earlier names that a pause still has.
-	Formerly fleet.ID   `json:"formerly,omitzero"`
+	// Formerly are the names that the state has been taken over from, the latest last. PausedAs are those that a pause still has.
+	Formerly []fleet.ID `json:"formerly,omitempty"`
 	PausedAs []fleet.ID `json:"pausedAs,omitempty"`
 	// Current is the revision that was declared at the last pass, first seen at Since.
 	Current string    `json:"current,omitempty"`

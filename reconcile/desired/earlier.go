@@ -53,7 +53,14 @@ func (r *Resolver) rollbackOf(ctx context.Context, declared *spec.ExtensionSet) 
 		return nil, err
 	}
 	for _, rollback := range all.Rollbacks {
-		if rollback.Name != declared.Name && r.IsDeclared(rollback.Name) || rollback.Edit != EditOf(declared) {
+		if rollback.Edit != EditOf(declared) {
+			continue
+		}
+		isOwn, err := r.isUndoneBy(ctx, declared, rollback)
+		if err != nil {
+			return nil, err
+		}
+		if !isOwn {
 			continue
 		}
 		if rollback.Content == "" {

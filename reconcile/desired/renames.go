@@ -80,6 +80,25 @@ func (r *Resolver) followRenames(ctx context.Context, pauses []state.Pause) erro
 	return nil
 }
 
+// isUndoneBy reports whether a rollback is of an ExtensionSet, under this name or an earlier one.
+// A twin that was there beside it, or that is new and for other targets, must not be given its earlier content.
+func (r *Resolver) isUndoneBy(ctx context.Context, declared *spec.ExtensionSet, rollback state.Rollback) (bool, error) {
+	name := declared.Name
+	if rollback.Name == name || r.IsDeclared(rollback.Name) {
+		return rollback.Name == name, nil
+	}
+	lineage, err := r.Records.Lineage(ctx, name)
+	if err != nil || fleet.HasName(lineage.Formerly, rollback.Name) {
+		return err == nil, err
+	}
+	older := func(past state.PastRevision) bool { return past.Since.Before(rollback.At) }
+	if !lineage.Withdrawn && slices.ContainsFunc(lineage.Revisions, older) {
+		return false, nil
+	}
+	undone, err := r.Records.Description(ctx, state.RevisionRef{Name: rollback.Name, ID: rollback.Undone})
+	return err == nil && undone.Set != nil && undone.Set.MatchesAs(declared.Match, declared.Exclude), err
+}
+
 // lastDeclared returns what an ExtensionSet last declared, or nil.
 func (r *Resolver) lastDeclared(ctx context.Context, name string) (*state.StoredSet, error) {
 	lineage, err := r.Records.Lineage(ctx, name)

@@ -21,7 +21,7 @@ func (s *Service) wayBackOfFile(ctx context.Context, revision *Revision) (*WayBa
 	if err != nil {
 		return nil, err
 	}
-	to := previousIn(lineage, ref.ID, "")
+	to := previousIn(lineage, ref.ID, revision.Content)
 	if to == "" {
 		return nil, refuse("Holdfast knows no finished revision of %s before this one; abort it, or declare the earlier content", ref.Title())
 	}
@@ -33,7 +33,7 @@ func (s *Service) wayBackOfFile(ctx context.Context, revision *Revision) (*WayBa
 	case previous.File == nil, previous.File.Withheld:
 		return nil, refuse("Holdfast keeps no earlier content of %s; declare the earlier content again", ref.Title())
 	case previous.File.ID == revision.File.ID && len(fileChanges(revision.File, previous.File)) == 0:
-		return nil, refuse("this revision of %s delivers just what the one before did", ref.Title())
+		return nil, refuse("this revision of %s delivers just what the one before did; declare the earlier content again", ref.Title())
 	}
 
 	var undone []*state.StoredFile

@@ -45,9 +45,11 @@ func (t *tallier) addKnownToWork() {
 			mayBeIn := func(m *member) bool {
 				return m.Wave == index && m.Standing == state.Works && !m.hadPlace && hasShare(m.Counted, earlier)
 			}
-			isIn := func(m *member) bool { return mayBeIn(m) && m.wave == earlier }
-			standsIn := t.waves[earlier].declared && t.Waves[earlier].Targets == 0 && slices.ContainsFunc(t.members, mayBeIn)
-			if standsIn || t.Waves[earlier].Proved.IsZero() && slices.ContainsFunc(t.members, isIn) {
+			// Only a few of those that had it before are looked at, so any of them speaks for a percentage.
+			hadItBefore := func(m *member) bool { return m.wave == earlier && m.position == done && !m.hadPlace }
+			empty := t.waves[earlier].declared && t.Waves[earlier].Targets == 0
+			unchecked := t.Waves[earlier].Proved.IsZero() && slices.ContainsFunc(t.members, hadItBefore)
+			if (empty || unchecked) && slices.ContainsFunc(t.members, mayBeIn) {
 				t.prove(earlier, since)
 			}
 		}

@@ -42,7 +42,7 @@ type Revision struct {
 	// Undoes is the ID of the revision that this one takes back.
 	Undoes string
 
-	// IsDeclared reports whether there is a declaration of a name, so that a rename can be told from a twin.
+	// IsDeclared reports whether a name is another declaration's, so that a rename can be told from a twin.
 	IsDeclared func(name string) bool
 	// Declared, if set, lists the names of its kind, whose lineages need then not be read in search of an earlier name.
 	Declared func() []string

@@ -42,12 +42,11 @@ func (t *tallier) fillShare(index int) {
 	t.offer(others, index, room-taken, anyKey)
 }
 
-// countsFound reports whether members that are found with the revision use up a wave's percentage. They do while a later wave
-// lacks its approval and no revision is known to have finished: the records may be new, as in a pipeline that keeps none,
+// countsFound reports whether members that are found with the revision use up a wave's percentage. They do where a later wave
+// needs approval, and no revision is known to have finished: the records may be new, as in a pipeline that keeps none,
 // and each run would then give the revision to as many again.
 func (t *tallier) countsFound(index int) bool {
-	awaitsApproval := func(w wave) bool { return w.Approval && !slices.Contains(t.record.Opened, ApprovalGate(w.Name)) }
-	return t.record.Fallback == "" && slices.ContainsFunc(t.waves[index+1:], awaitsApproval)
+	return t.record.Fallback == "" && slices.ContainsFunc(t.waves[index+1:], func(w wave) bool { return w.Approval })
 }
 
 func provenFirst(members []*member) []*member {

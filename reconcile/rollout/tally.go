@@ -44,16 +44,6 @@ type member struct {
 	failure  *state.Stop
 }
 
-// firstWave is the earliest wave that may take a member.
-func firstWave(m state.Counted) int {
-	for wave := range m.Wave {
-		if m.Reach > 0 && hasShare(m, wave) {
-			return wave
-		}
-	}
-	return m.Wave
-}
-
 // sum is a tally, with the members that it sums up.
 type sum struct {
 	state.Tally
@@ -174,8 +164,8 @@ func (t *tallier) newMember(key string, counted state.Counted) *member {
 	case counted.Standing == state.Aside, ended:
 		m.position = leftOut
 	}
-	if !m.hadPlace && !m.ahead && !counted.Verified.IsZero() {
-		m.fixWave(t.waveOfVerified(m))
+	if !m.hadPlace && !counted.Verified.IsZero() {
+		m.ahead = true // a part that was verified without a place on record
 	}
 	m.wave = min(max(m.wave, 0), len(t.waves)-1)
 	return m
@@ -187,15 +177,6 @@ func (m *member) fixWave(wave int) {
 	if hasShare(m.Counted, wave) {
 		m.wave = wave
 	}
-}
-
-// waveOfVerified is for a part that was verified without a place on record.
-func (t *tallier) waveOfVerified(m *member) int {
-	first := firstWave(m.Counted)
-	if t.hasBegunAfter(first) {
-		return m.Wave
-	}
-	return first
 }
 
 func (t *tallier) hasBegunAfter(wave int) bool {
