@@ -52,8 +52,9 @@ func (s *Service) enter(ctx context.Context, q Question) (Gate, error) {
 		return Gate{}, cmp.Or(err, store.ErrConflict)
 	}
 	takesAnybody := v.waves[answer.Wave].declared && v.tally.Waves[answer.Wave].Through == anyKey
-	if (!v.hasBegun(answer.Wave) || takesAnybody) && !s.exact {
-		// No wave starts, and none with a percentage fills up, on the word of a tally that may be out of date.
+	asCanary := v.tally.Proved.IsZero()
+	if (!v.hasBegun(answer.Wave) || takesAnybody || asCanary) && !s.exact {
+		// No wave starts, no percentage fills up and no canary goes on the word of a tally that may be out of date.
 		gate, err := (&Service{records: s.records, exact: true}).enter(ctx, q)
 		if err == nil && !gate.Open {
 			err = s.Settle(ctx, q.Revision, q.Now)

@@ -1,0 +1,68 @@
+package rollout_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"holdfast/internal/drift"
+	"holdfast/internal/fleet"
+	"holdfast/internal/spec"
+	"holdfast/internal/state"
+	"holdfast/internal/state/store"
+	"holdfast/internal/state/store/storetest"
+	"holdfast/internal/test/testenv/assert"
+	"holdfast/reconcile/rollout"
+)
+
+// dyingStore takes so many more writes, as for a handler that then dies.
+type dyingStore struct {
+	store.Store
+	writes int
+}
+
+func (d *dyingStore) Put(ctx context.Context, key string, data []byte, expect store.Version) (store.Version, error) {
+	if d.writes--; d.writes < 0 {
+		return "", errLost
+	}
+	return d.Store.Put(ctx, key, data, expect)
+}
+
+func TestACanaryThatIsVerifiedButNotSummedUpHasNoSecond(t *testing.T) {
+	for want, policy := range map[drift.Code]spec.Rollout{
+		drift.Soaking: {Soak: time.Hour},
+		drift.AwaitingApproval: {Waves: []spec.Wave{
+			{Name: "early", Match: spec.Selector{All: true}, Percent: 50},
+			{Name: "prod", Match: spec.Selector{All: true}, Approval: true},
+		}},
+	} {
+		ctx, now := t.Context(), time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC)
+		documents := &storetest.Memory{}
+		service := func() *rollout.Service { return rollout.NewService(state.New(documents)) }
+		revision := &rollout.Revision{Name: "agent", ID: strings.Repeat("a", 32), Policy: policy}
+		revision.Scope.Subscriptions = []string{"1"}
+		count := &state.Count{}
+		var places []rollout.Place
+		for _, name := range []string{"canary", "other"} {
+			id := fleet.ID{Type: fleet.ScaleSetType, Subscription: "1", Group: "rg", Name: name}
+			place := revision.PlaceOf(&fleet.ScaleSet{ID: id, Capacity: 1}, 1)
+			rollout.Add(count, rollout.Standing{Place: place, State: state.Ready}, now)
+			places = append(places, place)
+		}
+		assert.NoError(t, service().Count(ctx, revision, map[string]rollout.Listing{"1": {Count: count}}, true, now, interval))
+		canary := places[0]
+		assert.Equal(t, "the canary's gate", assert.Must(service().Enter(ctx, rollout.Question{Place: canary, Now: now})).Open, true)
+
+		record := state.NewRecord(canary.Member)
+		record.Places = map[string]string{canary.Key(): revision.ID}
+		verified := rollout.Ended(record, nil, []rollout.Progress{{Place: canary, Phase: state.Verified}})
+		dying := rollout.NewService(state.New(&dyingStore{documents, 1}))
+		if _, err := dying.Leave(ctx, record, verified, now); err == nil {
+			t.Fatal("the handler has lived to sum up")
+		}
+
+		gate := assert.Must(service().Enter(ctx, rollout.Question{Place: places[1], Now: now}))
+		assert.Equal(t, "the other's gate", gate.Code, want)
+	}
+}
