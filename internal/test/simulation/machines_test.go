@@ -193,6 +193,7 @@ func (m *machines) verify() (held []string) {
 		if !m.wantTrue(id, wrong, truths{
 			"the machine is stopped":       !machine.Running,
 			"agent failed on the machine":  agent.State == arm.Failed,
+			"stopped: agent failed":        m.version < 0 && slices.Contains(m.given, id), // though it has been deleted since
 			"agent is still Deleting":      agent.State == arm.Deleting,
 			"is stopped, because":          m.version < 0 || m.troubled,
 			"has not answered":             m.troubled,
