@@ -490,3 +490,17 @@ func TestWhatIsWantedAgainIsNotRemovedWhileItWaitsForItsWave(t *testing.T) {
 		}
 	})
 }
+
+func TestAHeldTargetGivesUpItsTurnThoughItWaitsInALaterRollout(t *testing.T) {
+	bothWays(t, func(w *world) {
+		held := w.Add(arm.ScaleSet{Name: "held", Capacity: 2, Policy: arm.Rolling, Probe: true})
+		sound := w.Add(arm.ScaleSet{Name: "sound", Capacity: 1})
+		w.Must(w.Rival.SetImage(held, "Contoso:broken:1:1.0.0"))
+		w.Must(w.ARM.FaultRollingUpgrade(held))
+		w.declare(login, agentV1+"rollout: {after: [login]}")
+		w.Sweep()
+		w.RunFor(time.Hour)
+		w.wantOnMachines(sound, "agent", `{"v":1}`, "")
+		w.WantStatus(held, drift.Held, "would restart it")
+	})
+}

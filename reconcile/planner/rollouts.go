@@ -247,8 +247,9 @@ func (p *planner) fail(names []string, reason string) {
 }
 
 // standAside stops a held scale set from counting as one that later waves wait for.
+// A wait in another rollout is no reason to keep its turn: that one may come after this.
 func (p *planner) standAside() {
-	if !p.Conditions.HasStatus(drift.Held) || p.Conditions.HasStatus(drift.Pending) || p.step != nil {
+	if !p.Conditions.HasStatus(drift.Held) || p.Conditions.UnderWay() || p.step != nil {
 		return
 	}
 	for _, progress := range p.rollouts.progress {
