@@ -203,3 +203,17 @@ func TestTargetsThatAreFoundWithTheContentProveEachPercentage(t *testing.T) {
 		w.wantConverged(bare...)
 	})
 }
+
+func TestATargetOfAPercentageCatchesUpInThatWave(t *testing.T) {
+	bothWays(t, func(w *world) {
+		web := w.Add(arm.ScaleSet{Name: "web", Capacity: 2})
+		w.Must(w.ARM.Protect(web, "1", true))
+		w.declare(agentV2 + quarterThenApproval)
+		w.Sweep()
+		w.Rest()
+		w.Must(w.ARM.Protect(web, "1", false))
+		w.Resync(web)
+		w.Rest()
+		w.wantConverged(web)
+	})
+}

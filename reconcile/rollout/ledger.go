@@ -54,6 +54,22 @@ func (s *Service) lane(reads *lazy.Reads, ref laneRef) (*state.Lane, error) {
 	})
 }
 
+// outcomeOf finds how one member's turn has ended, without reading all the others'.
+func (s *Service) outcomeOf(reads *lazy.Reads, record *state.Revision, key string) (outcome state.Member, ended bool, err error) {
+	if outcome, ended = record.Members[key]; ended || record.Shards == 0 {
+		return outcome, ended, nil
+	}
+	index := spread(key, record.Shards)
+	shard, err := s.shards.At(laneRef{record.Ref(), index}).Get(reads, func(ctx context.Context) (*state.Shard, error) {
+		return s.records.Shard(ctx, record.Ref(), index)
+	})
+	if err != nil || shard.Run != record.Run {
+		return outcome, false, err
+	}
+	outcome, ended = shard.Members[key]
+	return outcome, ended, nil
+}
+
 // isSmall reports whether a revision is cheap to sum up.
 func isSmall(revision *Revision, record *state.Revision) bool {
 	return len(revision.Scope.Subscriptions)+record.Lanes+record.Shards <= fewRecords

@@ -66,3 +66,33 @@ func TestACanaryThatIsVerifiedButNotSummedUpHasNoSecond(t *testing.T) {
 		assert.Equal(t, "the other's gate", gate.Code, want)
 	}
 }
+
+func TestAMemberThatAsksAgainIsInTheWaveThatItHad(t *testing.T) {
+	r := newLargeRollout(t, 0)
+	r.records = state.New(&storetest.Memory{})
+	r.revision.Policy.Waves = []spec.Wave{
+		{Name: "early", Match: spec.Selector{All: true}, Percent: 30},
+		{Name: "prod", Match: spec.Selector{All: true}, Approval: true},
+	}
+	for _, target := range r.targets {
+		target.place.Wave, target.place.Shares = 1, 1
+	}
+	for range 10 {
+		r.sweep()
+		for _, target := range r.targets {
+			r.pass(target)
+		}
+		r.now = r.now.Add(interval)
+	}
+	verified := 0
+	for _, target := range r.targets {
+		gate := assert.Must(rollout.NewService(r.records).Enter(t.Context(), rollout.Question{Place: target.place, Now: r.now}))
+		assert.Equal(t, "the gate of "+target.place.Member.Name, gate.Open, target.has)
+		if gate.Open {
+			verified++
+			target.record.Places = map[string]string{target.place.Key(): r.revision.ID}
+			r.pass(target)
+		}
+	}
+	assert.Equal(t, "the early wave", verified, spec.Share{N: 30, Percent: true}.Of(len(r.targets)))
+}

@@ -23,6 +23,7 @@ type Service struct {
 	ledgers lazy.Map[state.RevisionRef, *ledger]
 	views   lazy.Map[state.RevisionRef, *view]
 	lanes   lazy.Map[laneRef, *state.Lane]
+	shards  lazy.Map[laneRef, *state.Shard]
 	ahead   lazy.Map[laneRef, aheadMembers]
 	domains lazy.Map[string, *state.Domain]
 	// hasPlaces says, by its key, whether a target has a place in any rollout.
@@ -82,7 +83,10 @@ func (s *Service) Ask(reads *lazy.Reads, q Question) (Answer, error) {
 	if err != nil {
 		return answer, err
 	}
-	wave := v.waveOf(q.Place)
+	wave, err := s.waveFor(reads, v, q)
+	if err != nil {
+		return answer, err
+	}
 	if stopping != nil {
 		answer.Stop = stopping.stop
 		answer.Resumed = q.Force
@@ -97,6 +101,20 @@ func (s *Service) Ask(reads *lazy.Reads, q Question) (Answer, error) {
 	}
 	answer.Begun = v.hasBegun(answer.Wave) && (answer.Verified || !v.record.Finished.IsZero()) && stopping == nil
 	return answer, err
+}
+
+// waveFor is waveOf, but keeps a member in the percentage that it has been through, should it ask again for a machine
+// that was left behind. It counts as done, so no status would show the gate of a later wave for a person to open.
+func (s *Service) waveFor(reads *lazy.Reads, v *view, q Question) (int, error) {
+	wave := v.waveOf(q.Place)
+	if q.Shares == 0 || !v.waveGate(wave, q.Now).NeedsPerson {
+		return wave, nil
+	}
+	outcome, ended, err := s.outcomeOf(reads, v.record, q.memberKey())
+	if ended && (outcome.Phase != state.Skipped || outcome.Has) && hasShare(q.Counted(""), outcome.Wave) {
+		wave = outcome.Wave
+	}
+	return wave, err
 }
 
 // stopping returns the stopped revision, if any, of a member's own and the rotation that it would bring.
