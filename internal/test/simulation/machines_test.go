@@ -153,13 +153,18 @@ func (m *machines) judge(r *request) (after func()) {
 			m.violated(secretKept, "%s %s left the agent without its protected settings", r.method, r.path)
 		}
 		m.troubled = m.troubled || r.fault.Effect != 0
-		if r.status < http.StatusBadRequest && has && versionOf(agent.Extension) == m.version && !slices.Contains(m.given, id) {
+		if r.status < http.StatusBadRequest && m.current(agent.Extension) && !slices.Contains(m.given, id) {
 			m.judgeTurn(id)
 		}
 	}
 }
 
-// judgeTurn sees a machine's first write of the present version.
+// current reports whether an agent is of the present revision. A repair may have its version, and an earlier secret.
+func (m *machines) current(agent arm.Extension) bool {
+	return versionOf(agent) == m.version && agent.Protected == `{"command":"run `+m.token+`"}`
+}
+
+// judgeTurn sees a machine's first write of the present revision.
 func (m *machines) judgeTurn(id string) {
 	for _, other := range m.given {
 		machine := m.machine(other)
@@ -183,8 +188,7 @@ func (m *machines) verify() (held []string) {
 		machine := m.machine(id)
 		agent, _ := machine.Extension("agent")
 		wrong := ""
-		current := versionOf(agent.Extension) == m.version && agent.Protected == `{"command":"run `+m.token+`"}`
-		if !current || machine.Running && agent.State != arm.Succeeded {
+		if !m.current(agent.Extension) || machine.Running && agent.State != arm.Succeeded {
 			wrong = fmt.Sprintf("it has %+v", agent)
 		}
 		if theirs, _ := machine.Extension(stranger.Name); theirs.Protected != stranger.Protected {
