@@ -504,3 +504,18 @@ func TestAHeldTargetGivesUpItsTurnThoughItWaitsInALaterRollout(t *testing.T) {
 		w.WantStatus(held, drift.Held, "would restart it")
 	})
 }
+
+func TestANewScaleSetTakesTheFinishedRevisionWhileThatIsRolledOutAgain(t *testing.T) {
+	const waves = "rollout: {waves: [{name: first, match: {names: web0}}, {name: rest, match: {all: true}, approval: true}]}"
+	bothWays(t, func(w *world) {
+		w.addFleet("web", 2, nil)
+		w.settled(agentV1 + waves)
+		w.settled(agentV2 + waves)
+		w.declare(agentV1 + waves)
+		w.Sweep()
+		w.Abort("agent")
+		late := w.Add(arm.ScaleSet{Name: "late", Capacity: 1})
+		w.settled(agentV1 + waves)
+		w.wantOnMachines(late, "agent", `{"v":1}`, "")
+	})
+}

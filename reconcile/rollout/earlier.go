@@ -58,7 +58,7 @@ func (s *Service) Fallback(reads *lazy.Reads, revision *Revision) (*state.Stored
 		if err != nil {
 			return nil, err
 		}
-		id = fallbackIn(lineage, revision.Base)
+		id = fallbackOf(lineage, record)
 	}
 	failedLate := record.Stop != nil && record.Stop.By == "" && !record.Finished.IsZero() && hasProof(record.Tally)
 	if id == "" && failedLate {

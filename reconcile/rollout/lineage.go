@@ -88,7 +88,7 @@ func (s *Service) describeWith(ctx context.Context, revision *Revision, record *
 		}
 		record.Described = true
 		record.Replaced = false
-		record.Fallback = fallbackIn(lineage, revision.ID)
+		record.Fallback = fallbackOf(lineage, record)
 		return true
 	})
 	if err == nil && ahead > 0 && record.Tally != nil {
@@ -240,6 +240,22 @@ func lastFinished(lineage *state.Lineage, fits func(state.PastRevision) bool) st
 
 func fallbackIn(lineage *state.Lineage, id string) string {
 	return lastFinished(lineage, func(past state.PastRevision) bool { return past.ID != id })
+}
+
+// fallbackOf returns what a new target takes until its turn comes. A revision that
+// is declared again is its own fallback, if no other has finished since it did.
+func fallbackOf(lineage *state.Lineage, record *state.Revision) string {
+	finished := func(id string) time.Time {
+		if i := lineage.Index(id); i >= 0 {
+			return lineage.Revisions[i].Finished
+		}
+		return time.Time{}
+	}
+	other := fallbackIn(lineage, record.ID)
+	if record.Finished.IsZero() && finished(record.ID).After(finished(other)) {
+		return record.ID
+	}
+	return other
 }
 
 // previousIn returns the revision that an undo would go back to, or "".
