@@ -217,3 +217,26 @@ func TestATargetOfAPercentageCatchesUpInThatWave(t *testing.T) {
 		w.wantConverged(web)
 	})
 }
+
+func TestACanaryThatIsAtWorkAtARotationStaysTheCanary(t *testing.T) {
+	bothWays(t, func(w *world) {
+		w.Vault.Set("token", canary+"-1")
+		ids := w.addFleet("web", 4, nil)
+		w.declare(editedAgent + quarterThenApproval)
+		w.Resync(ids[3])
+		ahead := w.edited(ids)
+
+		// Its own pass is the first to see the new revision, and gives up its place in the old one.
+		w.Vault.Set("token", canary+"-2")
+		w.Pause(state.Pause{Since: w.Now()})
+		w.Advance(time.Minute)
+		w.Resync(ids[3])
+		w.Pause()
+		w.Resync(ids[0])
+		w.settled(editedAgent + quarterThenApproval)
+		if len(ahead) != 1 {
+			w.Fatalf("the edit was on %q", ahead)
+		}
+		w.wantEdited(ids, ahead)
+	})
+}

@@ -188,6 +188,8 @@ type Member struct {
 	Round int `json:"round,omitempty"`
 	// Has is set for one that is skipped, and has all of the revision that it can be given.
 	Has bool `json:"has,omitempty"`
+	// MovedOn is set for one that is skipped since it has gone on to another revision, with as much of this as it had.
+	MovedOn bool `json:"movedOn,omitempty"`
 	// Works are the keys of the extensions that it has verified all the same.
 	Works []string `json:"works,omitempty"`
 	// Failure is set for one that has failed.

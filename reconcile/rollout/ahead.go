@@ -125,6 +125,11 @@ func (s *Service) addAhead(ctx context.Context, ahead aheadMembers, revision *Re
 	for key, verified := range l.ahead {
 		add(key, verified)
 	}
+	for key, outcome := range l.outcomes {
+		if outcome.MovedOn {
+			add(key, time.Time{})
+		}
+	}
 	for _, m := range tally(earlier, record, l).members {
 		if m.hadPlace || m.ahead {
 			add(m.key, m.proved)

@@ -229,6 +229,7 @@ func (s *Service) leave(ctx context.Context, o Outcome, now time.Time) (*state.R
 	switch p.Phase {
 	case state.Skipped:
 		outcome.Has = p.Has
+		outcome.MovedOn = p.Revision == nil
 		outcome.Works = p.Works
 	case state.Failed:
 		outcome.Failure = p.stop(now)
