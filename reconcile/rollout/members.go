@@ -51,10 +51,7 @@ func (s *Service) enter(ctx context.Context, q Question) (Gate, error) {
 		}
 		return Gate{}, cmp.Or(err, store.ErrConflict)
 	}
-	takesAnybody := v.waves[answer.Wave].declared && v.tally.Waves[answer.Wave].Through == anyKey
-	asCanary := v.tally.Proved.IsZero()
-	if (!v.hasBegun(answer.Wave) || takesAnybody || asCanary) && !s.exact {
-		// No wave starts, no percentage fills up and no canary goes on the word of a tally that may be out of date.
+	if !s.exact && v.needsFreshTally(answer.Wave) {
 		gate, err := (&Service{records: s.records, exact: true}).enter(ctx, q)
 		if err == nil && !gate.Open {
 			err = s.Settle(ctx, q.Revision, q.Now)
@@ -90,6 +87,16 @@ func (s *Service) enter(ctx context.Context, q Question) (Gate, error) {
 		err = s.Settle(ctx, q.Revision, q.Now)
 	}
 	return answer.Gate, err
+}
+
+// needsFreshTally keeps a wave from starting, a canary from going and a percentage from filling up on the word of a tally
+// that may be out of date. Only a large rollout goes by its last, once that has named the members of a percentage.
+func (v *view) needsFreshTally(wave int) bool {
+	if !v.hasBegun(wave) || v.tally.Proved.IsZero() {
+		return true
+	}
+	takesAnybody := v.tally.Waves[wave].Through == anyKey
+	return v.waves[wave].declared && v.waves[wave].Percent > 0 && (takesAnybody || isSmall(v.revision, v.record))
 }
 
 func (s *Service) enterLane(ctx context.Context, ref laneRef, key string, wave int) error {

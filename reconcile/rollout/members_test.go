@@ -2,6 +2,7 @@ package rollout_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -95,4 +96,32 @@ func TestAMemberThatAsksAgainIsInTheWaveThatItHad(t *testing.T) {
 		}
 	}
 	assert.Equal(t, "the early wave", verified, spec.Share{N: 30, Percent: true}.Of(len(r.targets)))
+}
+
+func TestAMemberThatNoCountHasSeenDoesNotOverfillAPercentage(t *testing.T) {
+	r := newLargeRollout(t, 0)
+	r.records = state.New(&storetest.Memory{})
+	r.revision.Policy = spec.Rollout{MaxConcurrent: spec.Share{N: 100, Percent: true}, Waves: []spec.Wave{
+		{Name: "early", Match: spec.Selector{All: true}, Percent: 50},
+		{Name: "prod", Match: spec.Selector{All: true}, Approval: true},
+	}}
+	all := slices.DeleteFunc(r.targets, func(target *target) bool { return target.empty })[:4]
+	slices.SortFunc(all, func(a, b *target) int {
+		return strings.Compare(state.MemberKey(a.place.Member), state.MemberKey(b.place.Member))
+	})
+	for _, target := range all {
+		target.place.Wave, target.place.Shares, target.place.Size = 1, 1, state.Size{Reach: 1, Machines: 1}
+	}
+	uncounted, canary, chosen := all[0], all[1], all[2]
+	r.targets = all[1:]
+	r.sweep()
+	r.pass(canary)
+	r.pass(canary)
+
+	// The one that was chosen has its place, and its handler has died before it summed up.
+	record := assert.Must(r.records.Revision(t.Context(), r.revision.Ref()))
+	record.SetUpdating(state.MemberKey(chosen.place.Member), 0)
+	assert.NoError(t, r.records.Save(t.Context(), record))
+	r.pass(uncounted)
+	assert.Equal(t, "a third of four is at work", uncounted.writing, false)
 }
