@@ -519,3 +519,15 @@ func TestANewScaleSetTakesTheFinishedRevisionWhileThatIsRolledOutAgain(t *testin
 		w.wantOnMachines(late, "agent", `{"v":1}`, "")
 	})
 }
+
+func TestAPercentageThatHadNoTargetKeepsItsGate(t *testing.T) {
+	const waves = "rollout: {waves: [{name: first, match: {names: web0}}, {name: early, percent: 50, approval: true}]}"
+	bothWays(t, func(w *world) {
+		w.addFleet("web", 1, nil)
+		w.settled(agentV2 + waves)
+		late := w.addFleet("late", 1, nil)
+		w.settled(agentV2 + waves)
+		w.wantSpread(late, 0)
+		w.WantRollout("agent", rollout.AwaitingApproval, "early")
+	})
+}

@@ -69,7 +69,8 @@ func applySum(revision *Revision, record *state.Revision, sum *sum, now time.Tim
 		everywhere := !slices.ContainsFunc(sum.members, func(m *member) bool { return m.position == leftOut })
 		for index, w := range waves {
 			overruled := slices.ContainsFunc(sum.members, func(m *member) bool { return m.Overruled && m.wave == index })
-			if everywhere && !overruled && (sum.Waves[index].Targets > 0 || !waves[0].declared || w.Percent > 0) {
+			passedOver := w.Percent > 0 && slices.ContainsFunc(sum.members, func(m *member) bool { return m.wave > index })
+			if everywhere && !overruled && (sum.Waves[index].Targets > 0 || !waves[0].declared || passedOver) {
 				record.MarkBegun(index)
 			}
 		}
