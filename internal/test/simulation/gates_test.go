@@ -220,6 +220,9 @@ func (e *extensions) judgeShare(r *request) {
 	if !e.early || !e.approval || e.share.approved || e.share.counted == nil || e.ringed && r.set == e.sets[0] {
 		return
 	}
+	if e.editHasFinished() {
+		return // it is what a new scale set is to have
+	}
 	counted := e.share.counted
 	counted[r.set] = true
 	e.observe(r.set)
@@ -232,6 +235,16 @@ func (e *extensions) judgeShare(r *request) {
 		if given = slices.DeleteFunc(given, gaveWay); len(given) > most {
 			e.violated(gates, "%d scale sets are given an edit that nobody has approved, and its early wave takes %d", len(given), most)
 		}
+	})
+}
+
+func (e *extensions) editHasFinished() bool {
+	lineage, err := e.options.Records.Lineage(context.Background(), "agent")
+	e.must(err)
+	return slices.ContainsFunc(lineage.Revisions, func(past state.PastRevision) bool {
+		described, err := e.options.Records.Description(context.Background(), state.RevisionRef{Name: "agent", ID: past.ID})
+		e.must(err)
+		return !past.Finished.IsZero() && described.Edit == desired.EditOf(e.declared.ExtensionSet("agent"))
 	})
 }
 
