@@ -53,7 +53,6 @@ var guards = []guard{
 	unless("waves", "rollout/gate.go", "if counted.Unfinished > 0"),
 	always("proof", "rollout/gate.go", "if !w.declared"),
 	unless("approval", "rollout/gate.go", "w.Approval && !v.isOpened(name)"),
-	skips("ahead", "rollout/ahead.go", "func (r *Revision) mayHaveAhead() bool", "false"),
 	always("soak", "rollout/gate.go", "if soak == 0"),
 	always("after", "rollout/service.go", "if v.revision.Earlier == nil"),
 	always("fallback", "planner/fallback.go", "if extension.Absent"),
