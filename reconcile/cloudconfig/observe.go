@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"holdfast/internal/azure"
-	"holdfast/internal/jsonvalue"
 	"holdfast/internal/spec"
 	"holdfast/reconcile/kind"
 )
@@ -39,11 +38,9 @@ func (r *reconciler) Observe(ctx context.Context, request kind.Request) (kind.Ob
 	if !delivers(config) {
 		return o.observation, nil
 	}
-	var err error
-	if o.scratch, err = o.followRename(ctx); err != nil {
+	if err := o.startState(ctx); err != nil {
 		return nil, err
 	}
-	o.stored = jsonvalue.Encode(o.scratch)
 	if err := o.readCurrent(ctx); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"holdfast/internal/fleet"
+	"holdfast/internal/jsonvalue"
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
 )
@@ -17,21 +18,27 @@ func (s *kindState) hasGivenUp(declarations *spec.Declarations, name string) boo
 	return slices.ContainsFunc(s.Formerly, func(id fleet.ID) bool { return id.String() == name && declarations.Target(id) == nil })
 }
 
-// followRename returns the state that the pass starts from.
-func (o *observer) followRename(ctx context.Context) (*kindState, error) {
+// startState sets the state that the pass starts from: as it is stored, unless a rename has a part in it.
+func (o *observer) startState(ctx context.Context) error {
 	latest, err := o.latestRecord(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s, err := loadState(latest.KindState)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if latest != o.request.Record {
+	o.scratch = s
+	o.stored = latest.KindState
+	renamed := latest != o.request.Record
+	if renamed {
 		s.Formerly = append(s.Formerly, latest.Target)
 	}
-	s.PausedAs = o.request.StillPaused(append(s.PausedAs, latest.Target))
-	return s, nil
+	if renamed || len(s.PausedAs) > 0 {
+		s.PausedAs = o.request.StillPaused(append(s.PausedAs, latest.Target))
+		o.stored = jsonvalue.Encode(s)
+	}
+	return nil
 }
 
 // latestRecord returns the declaration's own, unless the name is new and one that has gone kept the same nodes or Secret.

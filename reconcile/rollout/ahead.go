@@ -107,11 +107,7 @@ func (s *Service) addAhead(ctx context.Context, ahead aheadMembers, revision *Re
 	if earlier.Edit != revision.Edit && !earlier.Set.DeclaresAs(revision.Set) {
 		return nil
 	}
-	record, err := s.records.Revision(ctx, ref)
-	if err != nil {
-		return err
-	}
-	l, err := s.readLedger(ctx, earlier, record)
+	record, l, err := s.readPast(ctx, earlier)
 	if err != nil {
 		return err
 	}

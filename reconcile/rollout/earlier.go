@@ -116,17 +116,23 @@ func (s *Service) raw(reads *lazy.Reads, ref state.RevisionRef) (*state.Revision
 	return s.past.At(ref).Get(reads, func(ctx context.Context) (*state.Revision, error) { return s.records.Revision(ctx, ref) })
 }
 
+// readPast reads a replaced revision's records as its last run has left them.
+func (s *Service) readPast(ctx context.Context, revision *Revision) (*state.Revision, *ledger, error) {
+	record, err := s.records.Revision(ctx, revision.Ref())
+	if err != nil {
+		return nil, nil, err
+	}
+	l, err := s.readLedger(ctx, revision, record)
+	return record, l, err
+}
+
 // hadFinished is for a revision that has been replaced. Its last member may have finished since its last tally.
 func (s *Service) hadFinished(ctx context.Context, ref state.RevisionRef) (bool, error) {
 	revision, err := s.stored(ctx, ref)
 	if err != nil || revision == nil || revision.audits() {
 		return false, err
 	}
-	record, err := s.records.Revision(ctx, ref)
-	if err != nil {
-		return false, err
-	}
-	l, err := s.readLedger(ctx, revision, record)
+	record, l, err := s.readPast(ctx, revision)
 	if err != nil {
 		return false, err
 	}
