@@ -19,7 +19,7 @@ import (
 
 // backOff keeps Holdfast away from the target for longer each time, and at least as long as atLeast.
 func (e *Evaluation) backOff(why drift.Condition, atLeast time.Duration) {
-	backoff := &state.Backoff{Attempts: 1, Status: why.Status, Code: why.Code, Reason: why.Message}
+	backoff := &state.Backoff{Attempts: 1, Status: why.Status, Code: why.Code, Reason: why.Message, Permission: why.Permission}
 	earlier := e.Record.Backoff
 	if earlier != nil {
 		backoff.Attempts = earlier.Attempts + 1
@@ -89,9 +89,9 @@ func (e *Evaluation) ReadFault(ctx context.Context, err error) drift.Condition {
 
 // fault is failed if it needs a person, and pending if it may pass.
 func (e *Evaluation) fault(ctx context.Context, err error, doing string) drift.Condition {
-	condition := drift.Condition{Status: drift.Pending, Code: CodeOf(err)}
-	class := azure.AsError(err).Kind
-	if class == azure.Denied || class == azure.Invalid || secrets.IsRefused(err) {
+	fault := azure.AsError(err)
+	condition := drift.Condition{Status: drift.Pending, Code: CodeOf(err), Permission: fault.Permission}
+	if fault.Kind == azure.Denied || fault.Kind == azure.Invalid || secrets.IsRefused(err) {
 		condition.Status = drift.Failed
 	}
 	if secrets.IsUnreadable(err) {
@@ -168,11 +168,12 @@ func (p *pass) applyResponse(response *kind.Response) {
 		if response.BackOff && i == 0 {
 			condition.RetryAt = cmp.Or(condition.RetryAt, p.Now.Add(pace.LongestRefusalWait))
 			record.Backoff = &state.Backoff{
-				Until:    condition.RetryAt,
-				Attempts: 1,
-				Status:   condition.Status,
-				Code:     condition.Code,
-				Reason:   condition.Message,
+				Until:      condition.RetryAt,
+				Attempts:   1,
+				Status:     condition.Status,
+				Code:       condition.Code,
+				Reason:     condition.Message,
+				Permission: condition.Permission,
 			}
 		}
 		p.Conditions.Add(condition)

@@ -60,22 +60,9 @@ func (e *Error) Error() string {
 		text = strings.TrimSpace(fmt.Sprintf("%d %s", e.Status, e.Code)) + ": " + text
 	}
 	if e.Permission != "" {
-		text = fmt.Sprintf(missingPermission, e.Permission) + " (" + text + ")"
+		text = fmt.Sprintf("the permission %s is missing (%s)", e.Permission, text)
 	}
 	return text
-}
-
-// missingPermission is fixed, since records keep an error only as its text.
-const missingPermission = "the permission %s is missing"
-
-var missingPermissionForm = regexp.MustCompile(fmt.Sprintf(missingPermission, `(\S+)`))
-
-// PermissionIn returns the Permission of an Error that has been stored as text, or "".
-func PermissionIn(text string) string {
-	if match := missingPermissionForm.FindStringSubmatch(text); match != nil {
-		return match[1]
-	}
-	return ""
 }
 
 // AsError returns err's classification. Errors from elsewhere are Unavailable.

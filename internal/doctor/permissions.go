@@ -135,7 +135,10 @@ func (e *exam) deniedCalls(ctx context.Context) {
 	}
 	denied := map[string][]status.Target{}
 	for _, target := range found.Results {
-		if action := azure.PermissionIn(target.Reason); action != "" && target.Status.Worse(drift.Drifted) {
+		if !target.Status.Worse(drift.Drifted) {
+			continue
+		}
+		for _, action := range target.Conditions.Permissions() {
 			denied[action] = append(denied[action], target)
 		}
 	}

@@ -22,6 +22,8 @@ type Condition struct {
 	Message string `json:"message"`
 	// Subject tells conditions of one code apart: the key of a change, or the target of a pause.
 	Subject string `json:"subject,omitempty"`
+	// Permission is the action that Azure has denied, if that is the cause.
+	Permission string `json:"permission,omitempty"`
 
 	// RetryAt is when to look again.
 	RetryAt time.Time `json:"-"`
@@ -88,6 +90,16 @@ func (list Conditions) HasStatus(status Status) bool {
 	return slices.ContainsFunc(list, func(c Condition) bool { return c.Status == status })
 }
 
+// Permissions lists the actions that Azure has denied, each once.
+func (list Conditions) Permissions() (actions []string) {
+	for _, c := range list {
+		if c.Permission != "" && !slices.Contains(actions, c.Permission) {
+			actions = append(actions, c.Permission)
+		}
+	}
+	return actions
+}
+
 // UnderWay reports whether any of the target's own work will go on by itself.
 func (list Conditions) UnderWay() bool { return slices.ContainsFunc(list, Condition.UnderWay) }
 
@@ -150,7 +162,13 @@ func (s *Summary) list(condition Condition) {
 	}
 	for _, part := range parts {
 		if len(s.Conditions) < mostListed {
-			s.Conditions.Add(Condition{Status: part.Status, Code: part.Code, Message: part.Message, Subject: part.Subject})
+			s.Conditions.Add(Condition{
+				Status:     part.Status,
+				Code:       part.Code,
+				Message:    part.Message,
+				Subject:    part.Subject,
+				Permission: part.Permission,
+			})
 		}
 	}
 }

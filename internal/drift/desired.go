@@ -122,7 +122,9 @@ type Hold struct {
 	Key    string // the extension; empty when the whole scale set is held
 	Code   Code
 	Reason string
-	// Awaited is set for a missing extension that is to be installed once its declaration is mended.
+	// Permission is the action that Azure denied, if that is why.
+	Permission string
+	// Awaited is set for a missing extension that is to be installed once its declaration is fixed.
 	Awaited bool
 }
 

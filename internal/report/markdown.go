@@ -80,14 +80,14 @@ func StatusMarkdown(w io.Writer, report status.Report) error {
 	return markdown(w, results, summary(results, noRecords, caveat)+before, after)
 }
 
-// rolloutsWithCommands adds the command that a reason has lost with its end.
+// rolloutsWithCommands gives each command a line of its own, since a long reason is cut short.
 func (p *Printer) rolloutsWithCommands(report status.Report) {
 	for _, shown := range OpenRollouts(report.Rollouts) {
 		p.Line("")
 		for _, line := range p.rolloutView(shown, report.At, 0) {
 			p.Line("%s", line)
 		}
-		if shown.Command != "" && shown.Until.IsZero() && !strings.Contains(shown.Reason, shown.Command) {
+		if shown.Command != "" && shown.Until.IsZero() {
 			p.Line("  To go on: %s", Plain(shown.Command))
 		}
 	}

@@ -67,8 +67,10 @@ type Outdated struct {
 type RequirementCheck struct {
 	Unmet bool `json:"unmet,omitempty"`
 	// Refusal says why it could not be checked; it then counts as unmet.
-	Refusal string    `json:"refusal,omitempty"`
-	Checked time.Time `json:"checked"`
+	Refusal string `json:"refusal,omitempty"`
+	// Permission is the action that Azure denied, if it did.
+	Permission string    `json:"permission,omitempty"`
+	Checked    time.Time `json:"checked"`
 }
 
 // Item is what is remembered of one thing that a target should have, such as an extension, under its change's key.
@@ -132,6 +134,8 @@ type Setback struct {
 	Status      drift.Status `json:"status"`
 	Code        drift.Code   `json:"code,omitempty"`
 	Reason      string       `json:"reason"`
+	// Permission is the action that Azure denied, if it did.
+	Permission string `json:"permission,omitempty"`
 	// Digest is that of the content which the change would have written.
 	Digest string `json:"digest,omitempty"`
 	// Until is zero when only force, or a different change, releases it.
@@ -155,7 +159,13 @@ func (s *Setback) Active(now time.Time) bool {
 
 // Condition says that the change waits.
 func (s *Setback) Condition() drift.Condition {
-	return drift.Condition{Status: s.Status, Code: cmp.Or(s.Code, drift.Unclassified), Message: s.Reason, RetryAt: s.Until}
+	return drift.Condition{
+		Status:     s.Status,
+		Code:       cmp.Or(s.Code, drift.Unclassified),
+		Message:    s.Reason,
+		Permission: s.Permission,
+		RetryAt:    s.Until,
+	}
 }
 
 // Conflict follows the corrections of one extension, for as long as they are recent.

@@ -13,6 +13,8 @@ type PrerequisiteCheck struct {
 	Displaces map[string]string `json:"displaces,omitempty"`
 	// Refusal says why it could not be checked.
 	Refusal string `json:"refusal,omitempty"`
+	// Permission is the action that Azure denied, if it did.
+	Permission string `json:"permission,omitempty"`
 	// Checked is set if finding out has cost a read. Capacity is then that of a Flexible scale set at the time.
 	Checked  time.Time `json:"checked,omitzero"`
 	Capacity int       `json:"capacity,omitempty"`

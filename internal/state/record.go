@@ -157,6 +157,8 @@ type Backoff struct {
 	Status   drift.Status `json:"status"`
 	Code     drift.Code   `json:"code,omitempty"`
 	Reason   string       `json:"reason"`
+	// Permission is the action that Azure denied, if it did.
+	Permission string `json:"permission,omitempty"`
 	// NoEffect counts those of the attempts whose operation failed, and stored nothing.
 	NoEffect int `json:"fruitless,omitempty"`
 	// Reads is set when reading must wait too.
@@ -167,7 +169,13 @@ type Backoff struct {
 
 // Condition says that the target waits.
 func (b *Backoff) Condition() drift.Condition {
-	return drift.Condition{Status: b.Status, Code: cmp.Or(b.Code, drift.Unclassified), Message: b.Reason, RetryAt: b.Until}
+	return drift.Condition{
+		Status:     b.Status,
+		Code:       cmp.Or(b.Code, drift.Unclassified),
+		Message:    b.Reason,
+		Permission: b.Permission,
+		RetryAt:    b.Until,
+	}
 }
 
 // Summary returns how the target stood at the last pass.

@@ -68,6 +68,8 @@ func (p *planner) explain(code, words string) string {
 type refusal struct {
 	Reason string    `json:"reason"`
 	Until  time.Time `json:"until"`
+	// Permission is the action that Azure denied, if it did.
+	Permission string `json:"permission,omitempty"`
 }
 
 // dropRefused takes out the writes that Azure has refused lately, so that the others get their turn.
@@ -81,10 +83,11 @@ func (p *planner) dropRefused() {
 		}
 		p.after.Refused[w.fingerprint] = earlier
 		p.conditions.Add(drift.Condition{
-			Status:  drift.Failed,
-			Code:    drift.WriteRefused,
-			Message: earlier.Reason,
-			RetryAt: earlier.Until,
+			Status:     drift.Failed,
+			Code:       drift.WriteRefused,
+			Message:    earlier.Reason,
+			Permission: earlier.Permission,
+			RetryAt:    earlier.Until,
 		})
 	}
 	p.writes = kept
@@ -99,8 +102,9 @@ func (p *planner) setAside(w write, fault *azure.Error, words string) json.RawMe
 	next := p.after
 	next.Refused = maps.Clone(next.Refused)
 	next.Refused[w.fingerprint] = refusal{
-		Reason: "cannot " + w.what + ": " + words,
-		Until:  p.now.Add(kind.RetryRefused),
+		Reason:     "cannot " + w.what + ": " + words,
+		Permission: fault.Permission,
+		Until:      p.now.Add(kind.RetryRefused),
 	}
 	return jsonvalue.Encode(next)
 }

@@ -49,9 +49,10 @@ func (p *planner) reportUnread() {
 	switch fault := p.commands.fault; {
 	case fault != nil:
 		condition := drift.Condition{
-			Status:  drift.Failed,
-			Code:    fault.code(),
-			Message: "cannot read the nodes' run commands: " + fault.text,
+			Status:     drift.Failed,
+			Code:       fault.code(),
+			Message:    "cannot read the nodes' run commands: " + fault.text,
+			Permission: fault.err.Permission,
 		}
 		if !needsPerson(fault.err) {
 			condition.Status = drift.Pending
@@ -205,7 +206,7 @@ func (p *planner) resultOf(sent *sent, view *azure.RunCommandView) (result nodef
 func (n *nodeState) takeDelivery(revision string, result nodefile.Result) {
 	n.Revision = revision
 	n.Damage = ""
-	n.Unchecked = ""
+	n.setUnchecked("", "")
 	n.Failure = nil
 	n.Fresh = false
 	n.Overridden = false
@@ -223,7 +224,7 @@ func (n *nodeState) takeCheck(result nodefile.Result, reason string) {
 	case nodefile.Exposed:
 		n.Damage = "readable by others"
 	default:
-		n.Unchecked = reason
+		n.setUnchecked(reason, "")
 	}
 }
 
@@ -241,7 +242,7 @@ func (p *planner) takeLoss(n *node) {
 	case sent.Unsure || n.Lost < mostLost:
 		n.Check = n.Check || sent.Check
 	case sent.Check:
-		n.Unchecked = reason
+		n.setUnchecked(reason, "")
 	default:
 		p.failDelivery(n, sent.Revision, reason)
 	}

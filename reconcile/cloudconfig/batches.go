@@ -36,8 +36,8 @@ func (p *planner) proposeBatch(pool *pool, want *revision, due []*node) {
 		return file.Delivery(run)
 	})
 	step.Fixes = []string{changeName(pool)}
-	step.Refused = p.setAside(batch, func(n *nodeState, reason string) {
-		n.Failure = &failure{Revision: want.ID, Reason: reason, At: p.now, Refused: true}
+	step.Refused = p.setAside(batch, func(n *nodeState, reason, permission string) {
+		n.Failure = &failure{Revision: want.ID, Reason: reason, Permission: permission, At: p.now, Refused: true}
 	})
 
 	// The way back from an undone revision needs a turn only for nodes that are in service with it.

@@ -42,7 +42,7 @@ func putRunCommand(compute *azure.Compute, node *azure.Node, command azure.RunCo
 
 // setAside notes a lasting refusal on the nodes that it concerns, so that a lock on one pool does not stop the others.
 func (p *planner) setAside(
-	batch []*node, note func(n *nodeState, reason string),
+	batch []*node, note func(n *nodeState, reason, permission string),
 ) func(context.Context, kind.Refusal) *kind.Response {
 	return func(ctx context.Context, refusal kind.Refusal) *kind.Response {
 		if !needsPerson(refusal.Err) && refusal.Err.Code != "OperationNotAllowed" {
@@ -55,7 +55,7 @@ func (p *planner) setAside(
 		reason := p.input.Secrets.Clean(ctx, p.out.Secrets, refusal.Err.Error())
 		return refusal.SetAside(p.stateWith(func(after *kindState) {
 			for _, n := range refused {
-				note(after.node(n.id), reason)
+				note(after.node(n.id), reason, refusal.Err.Permission)
 			}
 		}))
 	}

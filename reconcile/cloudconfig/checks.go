@@ -14,8 +14,12 @@ func (p *planner) planChecks(pool *pool) {
 		case n.awaitsCheck():
 			running = append(running, n)
 		case n.Unchecked != "" && n.holds(p.current.ID) && n.Power == fleet.Running:
-			p.conditions.Addf(drift.Held, FileCheckFailed,
-				"the file on node %s could not be checked (%s); holdfast resync tries again", n.Name, n.Unchecked)
+			p.conditions.Add(drift.Condition{
+				Status:     drift.Held,
+				Code:       FileCheckFailed,
+				Message:    "the file on node " + n.Name + " could not be checked (" + n.Unchecked + "); holdfast resync tries again",
+				Permission: n.CheckPermission,
+			})
 		case !n.Check || n.Sent != nil || n.Unread:
 		case p.input.Audit && n.Fresh && n.Damage == "" && n.Revision != "":
 			p.addUnseen(drift.Condition{
@@ -59,9 +63,9 @@ func (p *planner) proposeCheck(pool *pool, batch []*node) {
 	step := p.commandStep(pool, "check azure.json on "+nodeNames(batch), batch, func(n *node) azure.RunCommand {
 		return p.state.Revisions[n.Revision].file(n.OS).Check(run)
 	})
-	step.Refused = p.setAside(batch, func(n *nodeState, reason string) {
+	step.Refused = p.setAside(batch, func(n *nodeState, reason, permission string) {
 		n.Check = false
-		n.Unchecked = reason
+		n.setUnchecked(reason, permission)
 	})
 	p.propose(step, checking, func(after *kindState) {
 		for _, n := range batch {

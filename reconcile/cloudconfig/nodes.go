@@ -180,7 +180,8 @@ func (p *planner) retryGate(pool *pool, n *node) gate {
 			Code:   DeliveryFailed,
 			Message: fmt.Sprintf("the delivery to node %s failed (%s); it is tried again at %s",
 				n.Name, failure.Reason, phrase.Time(retryAt)),
-			RetryAt: retryAt,
+			Permission: failure.Permission,
+			RetryAt:    retryAt,
 		})
 	}
 	return gate{}

@@ -109,7 +109,12 @@ func (p *planner) takeListings() {
 		}
 	}
 	for _, refusal := range p.refusals {
-		p.conditions.Addf(drift.Failed, refusal.fault.code(), "cannot list %s: %s", refusal.what, refusal.fault.text)
+		p.conditions.Add(drift.Condition{
+			Status:     drift.Failed,
+			Code:       refusal.fault.code(),
+			Message:    "cannot list " + refusal.what + ": " + refusal.fault.text,
+			Permission: refusal.fault.err.Permission,
+		})
 	}
 
 	// A declaration that finds no nodes is not in sync.

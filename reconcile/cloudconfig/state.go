@@ -98,6 +98,8 @@ type nodeState struct {
 	// Check is set while its file is due to be compared, and Unchecked says why that last failed.
 	Check     bool   `json:"check,omitempty"`
 	Unchecked string `json:"unchecked,omitempty"`
+	// CheckPermission is the action that Azure denied, if that is why it is Unchecked.
+	CheckPermission string `json:"checkPermission,omitempty"`
 
 	Sent    *sent    `json:"sent,omitempty"`
 	Failure *failure `json:"failure,omitempty"`
@@ -132,6 +134,8 @@ type failure struct {
 	Attempts int       `json:"tries"`
 	// Refused is set if Azure did not take the run command. That harms no node, so there is no last attempt.
 	Refused bool `json:"refused,omitempty"`
+	// Permission is the action that Azure denied, if it did.
+	Permission string `json:"permission,omitempty"`
 }
 
 func (n *nodeState) holds(revision string) bool { return n.Revision == revision && n.Damage == "" }
@@ -151,7 +155,12 @@ func (n *nodeState) stopWatching() {
 // requestCheck has the node's file compared, if it may have been given one.
 func (n *nodeState) requestCheck() {
 	n.Check = n.Revision != "" || n.Unread || n.Sent != nil
-	n.Unchecked = ""
+	n.setUnchecked("", "")
+}
+
+func (n *nodeState) setUnchecked(reason, permission string) {
+	n.Unchecked = reason
+	n.CheckPermission = permission
 }
 
 // markDamaged notes that what a node holds is in doubt, through no other writer's doing.

@@ -198,6 +198,7 @@ func (p *planner) reportOmitted(pool *spec.ClusterPool) (blocked bool) {
 	}
 	for _, hold := range inlined.Omitted {
 		omitted := held(hold.Code, "%s%s", prefix, hold.Reason)
+		omitted.Permission = hold.Permission
 		if hold.Code == drift.Paused {
 			omitted.Subject = p.pools[pool.Name].pauseSubject(hold.Key)
 		}

@@ -77,9 +77,10 @@ func (d *desiredCluster) inline(pool *spec.ClusterPool, state *kindState) templa
 	for _, wanted := range taken.Extensions {
 		refused, leftOut := state.LeftOut[extensionOf(pool.Name, wanted.Name)]
 		if pause := declared.pauseOf(wanted); pause != nil {
-			taken = template.Hold(taken, wanted, pause.Code, wanted.Name+" is "+pause.Message)
+			taken = template.Hold(taken, wanted, drift.Hold{Code: pause.Code, Reason: wanted.Name + " is " + pause.Message})
 		} else if leftOut {
-			taken = template.Hold(taken, wanted, WriteSetAside, refused.Reason)
+			hold := drift.Hold{Code: WriteSetAside, Reason: refused.Reason, Permission: refused.Permission}
+			taken = template.Hold(taken, wanted, hold)
 		}
 	}
 	return template.Inline(taken, d.ScaleSet(pool), state.memo(pool, ""))

@@ -123,10 +123,11 @@ func (p *planner) reportUnreadable() {
 	for _, pool := range p.AllPools() {
 		for _, err := range p.pools[pool.Name].unreadable {
 			p.out.Conditions.Add(drift.Condition{
-				Status:  drift.Failed,
-				Code:    drift.SecretUnreadable,
-				Message: azure.OneLine(err.Error()),
-				RetryAt: p.in.Now.Add(kind.RetryRefused),
+				Status:     drift.Failed,
+				Code:       drift.SecretUnreadable,
+				Message:    azure.OneLine(err.Error()),
+				Permission: azure.AsError(err).Permission,
+				RetryAt:    p.in.Now.Add(kind.RetryRefused),
 			})
 		}
 	}

@@ -16,6 +16,8 @@ type refusal struct {
 	Of     string    `json:"of"`
 	Reason string    `json:"reason"`
 	Until  time.Time `json:"until"`
+	// Permission is the action that Azure denied, if it did.
+	Permission string `json:"permission,omitempty"`
 }
 
 // loadRefusals takes up those that were of the present declarations. setAside records again those that still hold.
@@ -65,10 +67,11 @@ func (p *planner) setAside(jobs []job) (kept []job) {
 		if j.refusal.Reason != "" {
 			p.state.Refused[j.what] = j.refusal
 			p.out.Conditions.Add(drift.Condition{
-				Status:  drift.Failed,
-				Code:    WriteSetAside,
-				Message: j.refusal.Reason,
-				RetryAt: j.refusal.Until,
+				Status:     drift.Failed,
+				Code:       WriteSetAside,
+				Message:    j.refusal.Reason,
+				Permission: j.refusal.Permission,
+				RetryAt:    j.refusal.Until,
 			})
 		}
 		// A preview keeps them, since the apply that follows it tries them again.

@@ -80,6 +80,7 @@ func (r *relay) note(ctx context.Context, j job, fault *azure.Error) {
 		known.Extensions = append(known.Extensions, j.change.Desired) // it may be an earlier content
 	}
 	noted.Reason = explainRefusal(j, fault, func(text string) string { return r.secrets.Clean(ctx, known, text) })
+	noted.Permission = fault.Permission
 	extensions := refusedExtensions(j, fault)
 	for _, name := range extensions {
 		r.leftOut[name] = noted

@@ -173,10 +173,11 @@ func (p *planner) unreadableSecret(refusal error) drift.Condition {
 		wait = min(max(p.Now.Sub(p.Record.Since), wait), pace.LongestRefusalWait)
 	}
 	return drift.Condition{
-		Status:  drift.Failed,
-		Code:    drift.SecretUnreadable,
-		Message: azure.OneLine(refusal.Error()),
-		RetryAt: p.Now.Add(wait),
+		Status:     drift.Failed,
+		Code:       drift.SecretUnreadable,
+		Message:    azure.OneLine(refusal.Error()),
+		Permission: azure.AsError(refusal).Permission,
+		RetryAt:    p.Now.Add(wait),
 	}
 }
 

@@ -161,7 +161,7 @@ func (p *planner) checkPrerequisite(change drift.Change) (state.PrerequisiteChec
 	if due {
 		fresh, err := p.readPrerequisite(*change.Prerequisite)
 		if err != nil && azure.AsError(err).Kind == azure.Denied && !change.Prerequisite.IsIdentity() {
-			fresh = state.PrerequisiteCheck{Missing: true, Refusal: p.cleaner()(err.Error())}
+			fresh = state.PrerequisiteCheck{Missing: true, Refusal: p.cleaner()(err.Error()), Permission: azure.AsError(err).Permission}
 		} else if err != nil {
 			return check, err
 		}
@@ -190,11 +190,12 @@ func (p *planner) reportUnchecked(change drift.Change, check state.PrerequisiteC
 		return
 	}
 	p.add(drift.Condition{
-		Status:  drift.Failed,
-		Code:    RequirementUnchecked,
-		Subject: change.Desired.Key(),
-		Message: fmt.Sprintf("cannot check that %s has its data collection rules: %s", change.Desired.Name, check.Refusal),
-		RetryAt: check.Checked.Add(state.RecheckEvery),
+		Status:     drift.Failed,
+		Code:       RequirementUnchecked,
+		Subject:    change.Desired.Key(),
+		Message:    fmt.Sprintf("cannot check that %s has its data collection rules: %s", change.Desired.Name, check.Refusal),
+		Permission: check.Permission,
+		RetryAt:    check.Checked.Add(state.RecheckEvery),
 	})
 }
 

@@ -19,8 +19,9 @@ const firstConflictWait = time.Minute
 
 // refusal is Azure's answer to a change that it will not take.
 type refusal struct {
-	code   drift.Code
-	reason string
+	code       drift.Code
+	reason     string
+	permission string
 	// wait is how long the change is set aside at first. It doubles with each refusal, up to an hour.
 	wait time.Duration
 	// stops is set when the fault lies in the declaration, and not with this scale set.
@@ -52,6 +53,7 @@ func (p planner) respond(next *step, r kind.Refusal) *kind.Response {
 	}
 	condition := r.Condition()
 	answer.code = condition.Code
+	answer.permission = condition.Permission
 	answer.reason = strings.TrimSuffix(condition.Message, ".")
 	if toMember {
 		p.setAsideOnMember(changes[0], next.writes[0].Instance, answer)
@@ -123,7 +125,7 @@ func (p *planner) memberSetbackOf(change drift.Change) *state.Setback {
 }
 
 func (p *planner) setbackFor(answer refusal, earlier *state.Setback) state.Setback {
-	setback := state.Setback{Status: drift.Failed, Code: answer.code, Reason: answer.reason, Stops: answer.stops, Attempts: 1}
+	setback := state.Setback{Status: drift.Failed, Code: answer.code, Reason: answer.reason, Permission: answer.permission, Stops: answer.stops, Attempts: 1}
 	if earlier != nil {
 		setback.Attempts = earlier.Attempts + 1
 	}

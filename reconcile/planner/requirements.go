@@ -24,7 +24,7 @@ func (p *planner) checkRequirements() error {
 		for _, need := range extension.Requires {
 			check, err := p.checkRequirement(checks, need)
 			if err != nil && azure.AsError(err).Kind == azure.Denied {
-				check = state.RequirementCheck{Unmet: true, Refusal: p.cleaner()(err.Error()), Checked: p.Now}
+				check = state.RequirementCheck{Unmet: true, Refusal: p.cleaner()(err.Error()), Permission: azure.AsError(err).Permission, Checked: p.Now}
 			} else if err != nil {
 				return err
 			}
@@ -132,6 +132,7 @@ func (p *planner) holdFor(extension *drift.DesiredExtension, need spec.Requireme
 		condition.Status = drift.Failed
 		condition.Code = RequirementUnchecked
 		condition.Message = fmt.Sprintf("cannot check that %s has %s: %s", extension.Name, p.needText(need), check.Refusal)
+		condition.Permission = check.Permission
 	}
 	if !check.Checked.IsZero() {
 		condition.RetryAt = check.Checked.Add(state.RecheckEvery) // no event says when it is met

@@ -2,15 +2,23 @@ package enginetest
 
 import (
 	"fmt"
+	"regexp"
 
 	"holdfast/internal/drift"
 )
 
-// Uncoded returns an error if a summary gives a reason without a code. Only an earlier release stored such.
+var missingPermission = regexp.MustCompile(`the permission (\S+) is missing`)
+
+// Uncoded returns an error if a summary says in words alone what programs need: a reason
+// without a code, or a permission without its field. Only an earlier release stored such.
 func Uncoded(summary drift.Summary) error {
 	for _, condition := range summary.Listed() {
 		if condition.Code == "" || condition.Code == drift.Unclassified {
 			return fmt.Errorf("the reason %q has no code", condition.Message)
+		}
+		match := missingPermission.FindStringSubmatch(condition.Message)
+		if match != nil && match[1] != condition.Permission {
+			return fmt.Errorf("the reason %q has the permission %q", condition.Message, condition.Permission)
 		}
 	}
 	return nil

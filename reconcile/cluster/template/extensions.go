@@ -37,7 +37,7 @@ func Inline(desired drift.Desired, pool *fleet.ScaleSet, memo func(key string) d
 	for _, wanted := range desired.Extensions {
 		if lack := missingIdentity(wanted, pool.Identity); lack != "" && installs(wanted) {
 			reason := wanted.Name + " cannot work without " + lack + "; declare one for the pool"
-			desired = Hold(desired, wanted, extensions.RequirementUnmet, reason)
+			desired = Hold(desired, wanted, drift.Hold{Code: extensions.RequirementUnmet, Reason: reason})
 		}
 	}
 	plan := extensions.Plan(desired, nil, memo)
@@ -61,10 +61,11 @@ func Inline(desired drift.Desired, pool *fleet.ScaleSet, memo func(key string) d
 }
 
 // Hold returns what is desired with one extension held.
-func Hold(desired drift.Desired, wanted *drift.DesiredExtension, code drift.Code, reason string) drift.Desired {
+func Hold(desired drift.Desired, wanted *drift.DesiredExtension, hold drift.Hold) drift.Desired {
 	desired = Ignore(desired, wanted)
 	if installs(wanted) {
-		desired.Holds = append(slices.Clip(desired.Holds), drift.Hold{Key: wanted.Key(), Code: code, Reason: reason})
+		hold.Key = wanted.Key()
+		desired.Holds = append(slices.Clip(desired.Holds), hold)
 	}
 	return desired
 }
