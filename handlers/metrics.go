@@ -20,7 +20,7 @@ func (s *server) metrics(ctx context.Context, log *zap.Logger, _ invocation) (re
 	}
 	found.Watch(s.app.Settings.Subscriptions)
 	found.WatchGroups(s.app.Settings.ManagementGroups)
-	found.Describe(ctx, s.app.InForce)
+	found.Describe(ctx, s.app.CurrentDeclarations)
 	var body strings.Builder
 	if err := metrics.Write(ctx, &body, s.app.Records, found); err != nil {
 		return refuse(log, http.StatusServiceUnavailable, err)

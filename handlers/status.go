@@ -89,7 +89,7 @@ func (s *server) readStatus(ctx context.Context, request httpRequest, format str
 	if unknown := found.Unrecorded(); len(unknown) > 0 && len(found.Unreadable) == 0 {
 		return found, http.StatusBadRequest, fmt.Errorf("nothing is on record for %s", unknown[0])
 	}
-	found.Describe(ctx, s.app.InForce)
+	found.Describe(ctx, s.app.CurrentDeclarations)
 	return found, http.StatusOK, nil
 }
 

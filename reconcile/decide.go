@@ -47,7 +47,7 @@ func (e *Evaluation) plan(observation kind.Observation) error {
 		e.Record.DropWork(e.Now)
 	}
 	if plan.Detail == nil {
-		e.keepUsualMemory()
+		e.keepUsualState()
 	}
 	if err := e.chooseStep(); err != nil {
 		return err
@@ -72,7 +72,7 @@ func (e *Evaluation) take(plan kind.Plan) {
 		if e.Detail.Recreated {
 			record.Forget(e.Now)
 		}
-		record.Memory = e.Detail.Memory
+		record.TargetState = e.Detail.TargetState
 	}
 	record.Target = e.Target.ID
 	e.Plan = plan

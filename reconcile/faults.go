@@ -151,8 +151,8 @@ func (p *pass) applyResponse(response *kind.Response) {
 	if response.State != nil {
 		record.KindState = response.State
 	}
-	if response.Memory != nil {
-		record.Memory = *response.Memory
+	if response.TargetState != nil {
+		record.TargetState = *response.TargetState
 	}
 	if response.EndBackoff {
 		p.dropBackoff()

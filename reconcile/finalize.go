@@ -70,7 +70,7 @@ func (e *Evaluation) storeReferred(ctx context.Context) error {
 func (e *Evaluation) record(result *drift.Result) []drift.Outcome {
 	record := e.Record
 	if e.complete {
-		e.recordFindings(result)
+		e.recordResult(result)
 		e.dropSpentWaits(result)
 	}
 	was := record.Status
@@ -82,7 +82,7 @@ func (e *Evaluation) record(result *drift.Result) []drift.Outcome {
 	return e.outcomes(result, was)
 }
 
-func (e *Evaluation) recordFindings(result *drift.Result) {
+func (e *Evaluation) recordResult(result *drift.Result) {
 	const mostNamed = 100
 	record := e.Record
 	record.Sets = result.Sets

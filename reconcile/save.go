@@ -115,7 +115,7 @@ func (p *pass) tellRollouts(ctx context.Context) error {
 			return err
 		}
 	}
-	return p.Rollouts.Refresh(ctx, p.Progress, p.Now, pace.TallyEvery*p.Poll)
+	return p.Rollouts.Refresh(ctx, p.Progress, p.Now, pace.TotalsEvery*p.Poll)
 }
 
 // followUp sends the message before the record names it, so that a death in

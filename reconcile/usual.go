@@ -44,8 +44,8 @@ func (e *Evaluation) usualDetail(changes []drift.Change) kind.Detail {
 	return detail
 }
 
-// keepUsualMemory notes that the kind has seen what it was told, and drops what no longer matters.
-func (e *Evaluation) keepUsualMemory() {
+// keepUsualState notes that the kind has seen what it was told, and drops what no longer matters.
+func (e *Evaluation) keepUsualState() {
 	record := e.Record
 	if e.Thorough {
 		record.Check = state.Check{Checked: e.Now, Due: e.Now.Add(state.CheckEvery)}

@@ -120,16 +120,16 @@ func (f *Finder) lookUp(ctx context.Context, name fleet.ShortName) (fleet.ID, er
 }
 
 func (f *Finder) findDeclaration(ctx context.Context, target fleet.Target) (Found, error) {
-	inForce := f.declarations(ctx)
+	current := f.declarations(ctx)
 	switch {
-	case inForce.err != nil:
-		return unchecked(target, inForce.err), nil
+	case current.err != nil:
+		return unchecked(target, current.err), nil
 	case !f.Declares(ctx, target):
-		return Found{}, fmt.Errorf("no declaration is called %s in %s; check its spelling", target, inForce.location)
+		return Found{}, fmt.Errorf("no declaration is called %s in %s; check its spelling", target, current.location)
 	case !f.mustMatch || target.Set == "" || !f.app.Settings.HasScope():
 		return Found{Target: target}, nil
 	}
-	declared := inForce.declarations.ExtensionSet(target.Set)
+	declared := current.declarations.ExtensionSet(target.Set)
 	ctx, cancel := f.limit(ctx)
 	defer cancel()
 	watched, err := f.lister.watched(ctx)
@@ -164,16 +164,16 @@ func (f *Finder) findScope(ctx context.Context, target fleet.Target) (Found, err
 	case !missing && !f.mustMatch:
 		return Found{Target: target}, nil
 	}
-	inForce := f.declarations(ctx)
+	current := f.declarations(ctx)
 	switch {
-	case inForce.err == nil && declaresIn(inForce.declarations, target.ID):
+	case current.err == nil && declaresIn(current.declarations, target.ID):
 		return Found{Target: target}, nil
 	case missing:
 		return Found{}, fmt.Errorf("%s does not exist; check its spelling", target)
-	case inForce.err != nil:
-		return unchecked(target, inForce.err), nil
+	case current.err != nil:
+		return unchecked(target, current.err), nil
 	}
-	for _, declared := range inForce.declarations.ExtensionSets {
+	for _, declared := range current.declarations.ExtensionSets {
 		matched, err := f.lister.anyMatched(limited, declared, target.ID)
 		if err != nil {
 			return unchecked(target, err), nil
@@ -182,7 +182,7 @@ func (f *Finder) findScope(ctx context.Context, target fleet.Target) (Found, err
 			return Found{Target: target}, nil
 		}
 	}
-	return Found{}, fmt.Errorf("no declaration in %s matches %s", inForce.location, target)
+	return Found{}, fmt.Errorf("no declaration in %s matches %s", current.location, target)
 }
 
 // declaresIn reports whether a scope holds a Cluster, or another declaration that is a target of its own.

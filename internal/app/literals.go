@@ -11,7 +11,7 @@ import (
 )
 
 // asBefore reads plain files in which ${file:…} is only text, as it was before Holdfast read files.
-// It returns nil unless the state shows that this very text was in force: a script that is
+// It returns nil unless the state shows that this very text was once current: a script that is
 // missing, or misspelt, must not reach the machines as its own name.
 func (s *Source) asBefore(ctx context.Context, files []spec.File) (*spec.Declarations, error) {
 	files = slices.Clone(files)

@@ -180,12 +180,12 @@ type lister struct {
 }
 
 type listing struct {
-	sets []*fleet.ScaleSet
+	sets []*fleet.Resource
 	err  error
 }
 
 // list returns the resources of one type in a scope, or the one resource that the scope is.
-func (l *lister) list(ctx context.Context, scope fleet.ID, of fleet.Type) ([]*fleet.ScaleSet, error) {
+func (l *lister) list(ctx context.Context, scope fleet.ID, of fleet.Type) ([]*fleet.Resource, error) {
 	key := scope.Key() + " " + string(of)
 	found, known := l.listings[key]
 	if !known {
@@ -212,16 +212,16 @@ func (l *lister) anyMatched(ctx context.Context, declared *spec.ExtensionSet, sc
 	return false, nil
 }
 
-func (l *lister) read(ctx context.Context, scope fleet.ID, of fleet.Type) (sets []*fleet.ScaleSet, err error) {
+func (l *lister) read(ctx context.Context, scope fleet.ID, of fleet.Type) (sets []*fleet.Resource, err error) {
 	compute, err := l.app.Compute()
 	if err != nil {
 		return nil, err
 	}
 	if scope.IsResource() {
 		set, err := compute.Resource(ctx, scope)
-		return []*fleet.ScaleSet{set}, err
+		return []*fleet.Resource{set}, err
 	}
-	err = compute.ResourcesFrom(ctx, of, scope, "", func(page []*fleet.ScaleSet, _ string) error {
+	err = compute.ResourcesFrom(ctx, of, scope, "", func(page []*fleet.Resource, _ string) error {
 		sets = append(sets, slices.DeleteFunc(page, isMember)...)
 		return nil
 	})
@@ -229,7 +229,7 @@ func (l *lister) read(ctx context.Context, scope fleet.ID, of fleet.Type) (sets 
 }
 
 // isMember reports whether a machine belongs to a Flexible scale set, and so is no target.
-func isMember(resource *fleet.ScaleSet) bool {
+func isMember(resource *fleet.Resource) bool {
 	return resource.Single != nil && resource.Single.MemberOf != ""
 }
 

@@ -12,7 +12,7 @@ func (a *App) WithPools(ctx context.Context, targets []fleet.Target) ([]fleet.Ta
 	if !slices.ContainsFunc(targets, func(t fleet.Target) bool { return t.ID.IsDeclaration() }) {
 		return targets, nil
 	}
-	declarations, _ := a.InForce(ctx) // the status says so if they cannot be read
+	declarations, _ := a.CurrentDeclarations(ctx) // the status says so if they cannot be read
 	if declarations == nil {
 		return targets, nil
 	}

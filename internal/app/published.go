@@ -55,14 +55,14 @@ func (f *follower) register(ctx context.Context, deployment state.Deployment) {
 	})
 }
 
-func (f *follower) complain(cause error, inForce string) {
+func (f *follower) complain(cause error, current string) {
 	if last := f.complained.Load(); last != nil && time.Since(*last) < complaintGap {
 		return
 	}
 	f.complained.Store(new(time.Now()))
 	fields := []zap.Field{zap.String("cause", azure.OneLine(cause.Error()))}
-	if inForce != "" {
-		fields = append(fields, zap.String("revision", inForce))
+	if current != "" {
+		fields = append(fields, zap.String("revision", current))
 	}
 	f.log.Error("the declarations cannot be used", fields...)
 }

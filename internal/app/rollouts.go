@@ -79,8 +79,8 @@ func (a *App) Rollout(ctx context.Context, typed string) ([]rollout.Status, erro
 	return statuses, err
 }
 
-// InForce loads the declarations that whoever uses this state goes by. It returns nil if nothing says where those are.
-func (a *App) InForce(ctx context.Context) (*spec.Declarations, error) {
+// CurrentDeclarations loads the declarations that whoever uses this state goes by. It returns nil if nothing says where those are.
+func (a *App) CurrentDeclarations(ctx context.Context) (*spec.Declarations, error) {
 	shared, err := a.Records.Fleet(ctx)
 	if err != nil {
 		return nil, err

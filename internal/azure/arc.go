@@ -53,7 +53,7 @@ func isArcOperation(link string) bool {
 	return strings.Contains(strings.ToLower(link), "/providers/microsoft.hybridcompute/")
 }
 
-func (c *Compute) arcMachine(ctx context.Context, id fleet.ID) (*fleet.ScaleSet, error) {
+func (c *Compute) arcMachine(ctx context.Context, id fleet.ID) (*fleet.Resource, error) {
 	var body wireArcMachine
 	if err := c.get(ctx, c.arcURL(id.String()), arcMachines+"/read", &body); err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func (c *Compute) arcExtensions(ctx context.Context, id fleet.ID) (all []wireExt
 func (c *Compute) arcMachinesFrom(ctx context.Context, scope fleet.ID, link string, visit Page) error {
 	first := cmp.Or(link, c.arcURL(scope.String()+"/providers/"+arcMachines))
 	err := linkedPages(ctx, c, first, arcMachines+"/read", func(bodies []wireArcMachine, next string) (err error) {
-		page := make([]*fleet.ScaleSet, len(bodies))
+		page := make([]*fleet.Resource, len(bodies))
 		for i := range bodies {
 			if page[i], err = bodies[i].single(scope); err != nil {
 				return err
@@ -103,7 +103,7 @@ func (c *Compute) arcMachinesFrom(ctx context.Context, scope fleet.ID, link stri
 }
 
 // single converts as much of an Arc machine in the scope as a list shows.
-func (w *wireArcMachine) single(scope fleet.ID) (*fleet.ScaleSet, error) {
+func (w *wireArcMachine) single(scope fleet.ID) (*fleet.Resource, error) {
 	id, err := fleet.ParseID(w.ID)
 	p := &w.Properties
 	if err != nil || id.Type != fleet.ArcType || !scope.Contains(id) || p.ProvisioningState == "" && p.Status == "" {
@@ -121,7 +121,7 @@ func (w *wireArcMachine) single(scope fleet.ID) (*fleet.ScaleSet, error) {
 	return machine, nil
 }
 
-func (w *wireArcMachine) instance(machine *fleet.ScaleSet) fleet.Instance {
+func (w *wireArcMachine) instance(machine *fleet.Resource) fleet.Instance {
 	settings := &w.Properties.AgentConfiguration
 	instance := fleet.Instance{
 		ID:         machine.ID.Name,

@@ -63,7 +63,7 @@ func (c *Compute) Principal(ctx context.Context) (string, error) {
 }
 
 // ScaleSet reads one scale set's model.
-func (c *Compute) ScaleSet(ctx context.Context, id fleet.ID) (*fleet.ScaleSet, error) {
+func (c *Compute) ScaleSet(ctx context.Context, id fleet.ID) (*fleet.Resource, error) {
 	var body wireScaleSet
 	if err := c.get(ctx, c.url(id.String(), nil), scaleSets+"/read", &body); err != nil {
 		return nil, err
@@ -73,17 +73,17 @@ func (c *Compute) ScaleSet(ctx context.Context, id fleet.ID) (*fleet.ScaleSet, e
 
 // ScaleSets reads the models in a subscription or resource group, and hands
 // them to visit a page at a time.
-func (c *Compute) ScaleSets(ctx context.Context, scope fleet.ID, visit func([]*fleet.ScaleSet) error) error {
-	return c.ScaleSetsFrom(ctx, scope, "", func(page []*fleet.ScaleSet, _ string) error { return visit(page) })
+func (c *Compute) ScaleSets(ctx context.Context, scope fleet.ID, visit func([]*fleet.Resource) error) error {
+	return c.ScaleSetsFrom(ctx, scope, "", func(page []*fleet.Resource, _ string) error { return visit(page) })
 }
 
 // ScaleSetsFrom is ScaleSets from a link that visit was once given, or from the start.
-func (c *Compute) ScaleSetsFrom(ctx context.Context, scope fleet.ID, link string, visit func(page []*fleet.ScaleSet, next string) error) error {
+func (c *Compute) ScaleSetsFrom(ctx context.Context, scope fleet.ID, link string, visit func(page []*fleet.Resource, next string) error) error {
 	if link == "" {
 		link = c.url(scope.String()+"/providers/"+scaleSets, nil)
 	}
 	return linkedPages(ctx, c, link, scaleSets+"/read", func(bodies []wireScaleSet, next string) (err error) {
-		page := make([]*fleet.ScaleSet, len(bodies))
+		page := make([]*fleet.Resource, len(bodies))
 		for i := range bodies {
 			if page[i], err = bodies[i].scaleSet(scope); err != nil {
 				return err

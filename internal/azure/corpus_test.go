@@ -66,7 +66,7 @@ func (r *replay) givesNamed(name string) {
 	r.handler = answers(r.Named[name].Status, string(r.Named[name].Body))
 }
 
-func (r *replay) scaleSet(t *testing.T, body json.RawMessage) *fleet.ScaleSet {
+func (r *replay) scaleSet(t *testing.T, body json.RawMessage) *fleet.Resource {
 	r.gives(body)
 	return assert.Must(r.ScaleSet(t.Context(), setOf(body)))
 }
@@ -131,7 +131,7 @@ func sdkExtensions[T any](list []T) []fleet.Extension {
 	return all
 }
 
-func checkScaleSet(t *testing.T, source string, got *fleet.ScaleSet, body []byte) {
+func checkScaleSet(t *testing.T, source string, got *fleet.Resource, body []byte) {
 	want := decoded[armcompute.VirtualMachineScaleSet](body)
 	p := want.Properties
 	policy := fleet.Manual
@@ -171,12 +171,12 @@ func TestEveryRecordedScaleSetIsReadAloneAndInAList(t *testing.T) {
 		alone := r.scaleSet(t, entry.Set)
 		checkScaleSet(t, entry.Source, alone, entry.Set)
 		r.givesList(entry.Set)
-		var listed []*fleet.ScaleSet
-		assert.Must(0, r.ScaleSets(t.Context(), fleet.ID{Subscription: alone.ID.Subscription}, func(page []*fleet.ScaleSet) error {
+		var listed []*fleet.Resource
+		assert.Must(0, r.ScaleSets(t.Context(), fleet.ID{Subscription: alone.ID.Subscription}, func(page []*fleet.Resource) error {
 			listed = page
 			return nil
 		}))
-		sameAs(t, entry.Source, listed, []*fleet.ScaleSet{alone})
+		sameAs(t, entry.Source, listed, []*fleet.Resource{alone})
 	}
 	for _, name := range []string{"flexible-set", "vm-app-set"} {
 		checkScaleSet(t, name, r.scaleSet(t, r.Named[name].Body), r.Named[name].Body)
@@ -187,7 +187,7 @@ func TestEveryRecordedListOfInstancesIsRead(t *testing.T) {
 	r := newReplay(t)
 	for _, entry := range r.Sets {
 		r.givesList(entry.Instances...)
-		set := &fleet.ScaleSet{ID: setOf(entry.Set)}
+		set := &fleet.Resource{ID: setOf(entry.Set)}
 		instances, nodes := assert.Must(r.Instances(t.Context(), set)), assert.Must(r.Nodes(t.Context(), set))
 		if len(instances) != len(entry.Instances) || len(nodes) != len(instances) {
 			t.Fatalf("%s: %d instances and %d nodes", entry.Source, len(instances), len(nodes))
@@ -212,7 +212,7 @@ func TestEveryRecordedViewIsRead(t *testing.T) {
 		}
 		id := setOf(entry.Set)
 		r.givesList(fmt.Appendf(nil, `{"id":"%s/virtualMachines/0","instanceId":"0","properties":{"vmId":"1","instanceView":%s}}`, id, entry.View))
-		got := assert.Must(r.Instances(t.Context(), &fleet.ScaleSet{ID: id}))[0]
+		got := assert.Must(r.Instances(t.Context(), &fleet.Resource{ID: id}))[0]
 		reports := map[string]fleet.Report{}
 		for _, e := range decoded[armcompute.VirtualMachineScaleSetVMInstanceView](entry.View).Extensions {
 			status := e.Statuses[0]
@@ -283,7 +283,7 @@ func TestTheRecordedDisksAndStatusOfInstancesAreRead(t *testing.T) {
 	instances := func(name string) []fleet.Instance {
 		r.givesNamed(name)
 		first := decoded[struct{ Value []json.RawMessage }](r.Named[name].Body).Value[0]
-		return assert.Must(r.Instances(t.Context(), &fleet.ScaleSet{ID: setOf(first)}))
+		return assert.Must(r.Instances(t.Context(), &fleet.Resource{ID: setOf(first)}))
 	}
 	disks := instances("disk-instances")
 	sameAs(t, "an instance with a disk of its own", disks[0].Machine, disks[1].Machine)

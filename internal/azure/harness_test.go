@@ -135,7 +135,7 @@ func bothWays(t *testing.T, test func(*testing.T, *Compute, *arm.Cloud)) {
 
 // writes returns one call of each kind of write.
 func writes(t *testing.T, c *Compute) map[string]func() (Receipt, error) {
-	ctx, set, payload := Patient(t.Context()), &fleet.ScaleSet{ID: web}, Payload{Extension: agent}
+	ctx, set, payload := Patient(t.Context()), &fleet.Resource{ID: web}, Payload{Extension: agent}
 	return map[string]func() (Receipt, error){
 		scaleSets + "/extensions/write":        func() (Receipt, error) { return c.PutExtension(ctx, web, payload) },
 		scaleSets + "/extensions/delete":       func() (Receipt, error) { return c.DeleteExtension(ctx, web, "agent") },

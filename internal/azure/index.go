@@ -113,7 +113,7 @@ func (x *Index) machineOf(row indexRow) (machine indexedMachine, whole bool) {
 
 // Estimate returns a listed machine as a read would probably show it. It returns nil if the index lacks the machine, or is
 // seen to be behind the list. The index has nothing of a virtual machine's agent or health, so they are taken to be well.
-func (x *Index) Estimate(ctx context.Context, listed *fleet.ScaleSet) *fleet.ScaleSet {
+func (x *Index) Estimate(ctx context.Context, listed *fleet.Resource) *fleet.Resource {
 	x.once.Do(func() { x.load(ctx) })
 	indexed, known := x.machines[strings.ToLower(listed.ID.String())]
 	if !known || !strings.EqualFold(indexed.uniqueID, listed.UniqueID) {

@@ -20,7 +20,7 @@ const (
 
 // Instances reads a scale set's machines, with their extensions and status.
 // That costs a read for each page and, in a Flexible scale set, one for each member.
-func (c *Compute) Instances(ctx context.Context, set *fleet.ScaleSet) ([]fleet.Instance, error) {
+func (c *Compute) Instances(ctx context.Context, set *fleet.Resource) ([]fleet.Instance, error) {
 	if set.ID.IsMachine() {
 		machine, err := c.Resource(ctx, set.ID)
 		if err != nil {

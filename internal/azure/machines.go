@@ -10,7 +10,7 @@ import (
 
 // Resource reads a scale set's model, or a single machine with its extensions and how it runs.
 // Each takes one call, but for an Arc machine that shows no extension.
-func (c *Compute) Resource(ctx context.Context, id fleet.ID) (*fleet.ScaleSet, error) {
+func (c *Compute) Resource(ctx context.Context, id fleet.ID) (*fleet.Resource, error) {
 	switch id.Type {
 	case fleet.MachineType:
 		return c.virtualMachine(ctx, id)
@@ -21,7 +21,7 @@ func (c *Compute) Resource(ctx context.Context, id fleet.ID) (*fleet.ScaleSet, e
 }
 
 // ListedResource is Resource for one of a long run of reads, which waits for the subscription's quota.
-func (c *Compute) ListedResource(ctx context.Context, id fleet.ID) (*fleet.ScaleSet, error) {
+func (c *Compute) ListedResource(ctx context.Context, id fleet.ID) (*fleet.Resource, error) {
 	if err := pace(ctx, id.Subscription); err != nil {
 		return nil, AsError(err)
 	}
@@ -29,7 +29,7 @@ func (c *Compute) ListedResource(ctx context.Context, id fleet.ID) (*fleet.Scale
 }
 
 // Page takes one page of a list, and the link to the next or "".
-type Page func(resources []*fleet.ScaleSet, next string) error
+type Page func(resources []*fleet.Resource, next string) error
 
 // ResourcesFrom lists the resources of one type in a subscription or a resource group, from a link
 // that visit was once given, or from the start. A list of machines shows neither extensions nor state.
@@ -43,7 +43,7 @@ func (c *Compute) ResourcesFrom(ctx context.Context, t fleet.Type, scope fleet.I
 	return c.ScaleSetsFrom(ctx, scope, link, visit)
 }
 
-func (c *Compute) virtualMachine(ctx context.Context, id fleet.ID) (*fleet.ScaleSet, error) {
+func (c *Compute) virtualMachine(ctx context.Context, id fleet.ID) (*fleet.Resource, error) {
 	body, err := c.machine(ctx, id.String(), virtualMachines)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func (c *Compute) virtualMachinesFrom(ctx context.Context, scope fleet.ID, link 
 		link = c.url(scope.String()+"/providers/"+virtualMachines, nil)
 	}
 	return linkedPages(ctx, c, link, virtualMachines+"/read", func(bodies []wireInstance, next string) (err error) {
-		page := make([]*fleet.ScaleSet, len(bodies))
+		page := make([]*fleet.Resource, len(bodies))
 		for i := range bodies {
 			if page[i], err = bodies[i].single(scope); err != nil {
 				return err
@@ -76,7 +76,7 @@ func (c *Compute) virtualMachinesFrom(ctx context.Context, scope fleet.ID, link 
 }
 
 // single converts as much of a virtual machine in the scope as a list shows.
-func (w *wireInstance) single(scope fleet.ID) (*fleet.ScaleSet, error) {
+func (w *wireInstance) single(scope fleet.ID) (*fleet.Resource, error) {
 	id, err := fleet.ParseID(w.ID)
 	if err != nil || id.Type != fleet.MachineType || !scope.Contains(id) || !w.described() {
 		return nil, notAsAsked("a virtual machine that was asked for")
@@ -99,12 +99,12 @@ func (w *wireInstance) single(scope fleet.ID) (*fleet.ScaleSet, error) {
 }
 
 // newSingle returns a machine as a scale set of one.
-func newSingle(id fleet.ID) *fleet.ScaleSet {
-	return &fleet.ScaleSet{ID: id, Capacity: 1, Policy: fleet.Automatic, HasProfile: true, Single: &fleet.Single{}}
+func newSingle(id fleet.ID) *fleet.Resource {
+	return &fleet.Resource{ID: id, Capacity: 1, Policy: fleet.Automatic, HasProfile: true, Single: &fleet.Single{}}
 }
 
 // withInstance completes a machine with what only a read of its own shows.
-func withInstance(machine *fleet.ScaleSet, instance fleet.Instance) *fleet.ScaleSet {
+func withInstance(machine *fleet.Resource, instance fleet.Instance) *fleet.Resource {
 	instance.LatestModel = true
 	machine.Extensions = slices.Clone(instance.Extensions)
 	machine.Single.Instance = &instance

@@ -64,7 +64,7 @@ func (w *wireNode) node(id string) *Node {
 }
 
 // Nodes lists a scale set's machines with their status, at one read a page.
-func (c *Compute) Nodes(ctx context.Context, set *fleet.ScaleSet) (all []*Node, err error) {
+func (c *Compute) Nodes(ctx context.Context, set *fleet.Resource) (all []*Node, err error) {
 	list := uniformInstances(set.ID, withStatus())
 	if set.Flexible {
 		list = members(set.ID)

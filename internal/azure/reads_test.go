@@ -28,7 +28,7 @@ func TestARecordedScaleSetIsRead(t *testing.T) {
 		t.Fatalf("got %+v", got)
 	}
 	got.Machine.Network, got.Tags, got.Extensions = "", nil, got.Extensions[2:]
-	want := &fleet.ScaleSet{
+	want := &fleet.Resource{
 		ID:       id,
 		UniqueID: "450826bf-edee-44bb-a585-f805db3d57ab", Location: "eastus", OS: fleet.Windows, State: fleet.Succeeded,
 		Capacity: 2, Policy: fleet.Manual, HasProfile: true,
@@ -46,7 +46,7 @@ func TestRecordedInstancesAreRead(t *testing.T) {
 	c, _ := computeOn(t, answers(http.StatusOK, recording(t, "vmss-instances-list")))
 	var got []string
 	id := fleet.ID{Subscription: recordedSubscription, Group: "adetst3rg", Name: "vmssadetst3"}
-	for _, i := range assert.Must(c.Instances(t.Context(), &fleet.ScaleSet{ID: id})) {
+	for _, i := range assert.Must(c.Instances(t.Context(), &fleet.Resource{ID: id})) {
 		e := i.Extensions[0]
 		got = append(got, fmt.Sprintln(i.ID, i.OS, i.LatestModel, i.Machine.ImageVersion, i.Machine.Disks[1], e.ExtensionType, e.Version, e.State, i.Power == ""))
 	}
@@ -105,7 +105,7 @@ func TestAListingReadsEveryPageOnce(t *testing.T) {
 			assert.Must(cloud.AddScaleSet(set))
 		}
 		var got []string
-		err := c.ScaleSets(t.Context(), fleet.ID{Subscription: web.Subscription}, func(page []*fleet.ScaleSet) error {
+		err := c.ScaleSets(t.Context(), fleet.ID{Subscription: web.Subscription}, func(page []*fleet.Resource) error {
 			for _, s := range page {
 				got = append(got, fmt.Sprint(s.ID.Name, ":", s.OS, ":", s.Policy, []bool{s.Flexible, s.HasProfile, s.HealthProbe, s.AutomaticRepairs, s.AutomaticOSUpgrade}))
 			}

@@ -20,13 +20,13 @@ func errorOf[T any](_ T, err error) error { return err }
 // everyRead makes each kind of read of one server, which is Resource Manager and a vault.
 func everyRead(ctx context.Context, session *Session, s *server) map[string]func() error {
 	c := assert.Must(session.Compute())
-	uniform, flexible := &fleet.ScaleSet{ID: web}, &fleet.ScaleSet{ID: web, Flexible: true}
+	uniform, flexible := &fleet.Resource{ID: web}, &fleet.Resource{ID: web, Flexible: true}
 	group := fleet.ID{Subscription: web.Subscription, Group: web.Group}
 	machine := machinesBeside(web) + "/web_0"
 	networks := group.String() + "/providers/Microsoft.Network/virtualNetworks"
 	return map[string]func() error{
 		"scale set":       func() error { return errorOf(c.ScaleSet(ctx, web)) },
-		"scale sets":      func() error { return c.ScaleSets(ctx, group, func([]*fleet.ScaleSet) error { return nil }) },
+		"scale sets":      func() error { return c.ScaleSets(ctx, group, func([]*fleet.Resource) error { return nil }) },
 		"extensions":      func() error { return errorOf(c.Extensions(ctx, web)) },
 		"rolling upgrade": func() error { return errorOf(c.RollingUpgrade(ctx, web)) },
 		"instances":       func() error { return errorOf(c.Instances(ctx, uniform)) },

@@ -42,13 +42,13 @@ type wireScaleSet struct {
 }
 
 // scaleSet converts the body, which must be that of a scale set in the scope.
-func (w *wireScaleSet) scaleSet(scope fleet.ID) (*fleet.ScaleSet, error) {
+func (w *wireScaleSet) scaleSet(scope fleet.ID) (*fleet.Resource, error) {
 	id, err := fleet.ParseID(w.ID)
 	p := &w.Properties
 	if err != nil || !id.IsScaleSet() || !scope.Contains(id) || p.ProvisioningState == "" && p.UniqueID == "" {
 		return nil, notAsAsked("a scale set that was asked for")
 	}
-	set := &fleet.ScaleSet{
+	set := &fleet.Resource{
 		ID: id, UniqueID: p.UniqueID, ETag: w.ETag, Location: w.Location, Tags: w.Tags, Identity: w.Identity.kinds(),
 		State: p.ProvisioningState, Capacity: w.SKU.Capacity, Policy: fleet.Manual,
 		Flexible:           strings.EqualFold(p.OrchestrationMode, "Flexible"),

@@ -49,7 +49,7 @@ func (c *Compute) DeleteExtension(ctx context.Context, id fleet.ID, name string)
 
 // PatchExtensions replaces a scale set's extension list and mentions nothing
 // else, if the scale set is still as it was read.
-func (c *Compute) PatchExtensions(ctx context.Context, set *fleet.ScaleSet, payloads []Payload) (Receipt, error) {
+func (c *Compute) PatchExtensions(ctx context.Context, set *fleet.Resource, payloads []Payload) (Receipt, error) {
 	list := make([]*armcompute.VirtualMachineScaleSetExtension, len(payloads))
 	for i, payload := range payloads {
 		list[i] = &armcompute.VirtualMachineScaleSetExtension{Name: &payload.Name, Properties: payload.properties()}

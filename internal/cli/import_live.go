@@ -128,7 +128,7 @@ func (l liveReader) readScope(ctx context.Context, r *importer.Reading) error {
 func (l liveReader) fill(ctx context.Context, r *importer.Reading) error {
 	if r.Scope.IsResource() {
 		resource, err := l.compute.Resource(ctx, r.Scope)
-		r.Sets = []*fleet.ScaleSet{resource}
+		r.Sets = []*fleet.Resource{resource}
 		return err
 	}
 	for _, t := range l.types {
@@ -146,8 +146,8 @@ func (l liveReader) fill(ctx context.Context, r *importer.Reading) error {
 }
 
 // readType reads each machine, since a list does not show its extensions. It leaves out those that another target owns.
-func (l liveReader) readType(ctx context.Context, scope fleet.ID, of fleet.Type) (all []*fleet.ScaleSet, err error) {
-	err = l.compute.ResourcesFrom(ctx, of, scope, "", func(page []*fleet.ScaleSet, _ string) error {
+func (l liveReader) readType(ctx context.Context, scope fleet.ID, of fleet.Type) (all []*fleet.Resource, err error) {
+	err = l.compute.ResourcesFrom(ctx, of, scope, "", func(page []*fleet.Resource, _ string) error {
 		all = append(all, slices.DeleteFunc(page, hasOtherOwner)...)
 		return nil
 	})
@@ -166,10 +166,10 @@ func (l liveReader) readType(ctx context.Context, scope fleet.ID, of fleet.Type)
 		})
 	}
 	err = group.Wait()
-	return slices.DeleteFunc(all, func(machine *fleet.ScaleSet) bool { return machine == nil }), err
+	return slices.DeleteFunc(all, func(machine *fleet.Resource) bool { return machine == nil }), err
 }
 
-func hasOtherOwner(resource *fleet.ScaleSet) bool {
+func hasOtherOwner(resource *fleet.Resource) bool {
 	_, inCluster := resource.Tag(spec.ClusterPoolTag)
 	return resource.Single != nil && (resource.Single.MemberOf != "" || inCluster)
 }

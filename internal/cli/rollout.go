@@ -96,7 +96,7 @@ func (c *cli) rolloutStatus() *cobra.Command {
 
 // describeRollouts adds each declaration's owner and description, unless the declarations cannot be read.
 func describeRollouts(ctx context.Context, a *app.App, statuses []rollout.Status) {
-	declarations, _ := a.InForce(ctx) // the rollouts stand without them
+	declarations, _ := a.CurrentDeclarations(ctx) // the rollouts stand without them
 	for i := range statuses {
 		statuses[i].Ownership = declarations.OwnershipOf(statuses[i].Name)
 	}
@@ -147,7 +147,7 @@ func (w *rolloutWatcher) read(ctx context.Context) ([]rollout.Status, error) {
 	for i := range statuses {
 		statuses[i].EndIfAudited()
 	}
-	declarations, unread := w.app.InForce(ctx)
+	declarations, unread := w.app.CurrentDeclarations(ctx)
 	w.doubt("the declaration has changed", unread)
 	if declarations == nil {
 		return statuses, err

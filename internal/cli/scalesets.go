@@ -15,7 +15,7 @@ import (
 
 // readScaleSets reads the models of the scale sets that some targets stand for, each once and in
 // the order of their ids. It needs the declarations only for a target that names an ExtensionSet.
-func readScaleSets(ctx context.Context, a *app.App, texts []string, declarations *spec.Declarations) ([]*fleet.ScaleSet, error) {
+func readScaleSets(ctx context.Context, a *app.App, texts []string, declarations *spec.Declarations) ([]*fleet.Resource, error) {
 	ctx = azure.Patient(ctx)
 	targets, err := app.Resolve(ctx, texts, a.InAzure())
 	if err != nil {
@@ -24,7 +24,7 @@ func readScaleSets(ctx context.Context, a *app.App, texts []string, declarations
 	if len(targets) == 0 {
 		targets = []fleet.Target{{}}
 	}
-	var all []*fleet.ScaleSet
+	var all []*fleet.Resource
 	for _, target := range targets {
 		sets, err := scaleSetsOf(ctx, a, target, declarations)
 		if err != nil {
@@ -35,11 +35,11 @@ func readScaleSets(ctx context.Context, a *app.App, texts []string, declarations
 		}
 		all = append(all, sets...)
 	}
-	slices.SortFunc(all, func(x, y *fleet.ScaleSet) int { return strings.Compare(x.ID.Key(), y.ID.Key()) })
-	return slices.CompactFunc(all, func(x, y *fleet.ScaleSet) bool { return x.ID.Key() == y.ID.Key() }), nil
+	slices.SortFunc(all, func(x, y *fleet.Resource) int { return strings.Compare(x.ID.Key(), y.ID.Key()) })
+	return slices.CompactFunc(all, func(x, y *fleet.Resource) bool { return x.ID.Key() == y.ID.Key() }), nil
 }
 
-func scaleSetsOf(ctx context.Context, a *app.App, target fleet.Target, declarations *spec.Declarations) ([]*fleet.ScaleSet, error) {
+func scaleSetsOf(ctx context.Context, a *app.App, target fleet.Target, declarations *spec.Declarations) ([]*fleet.Resource, error) {
 	if target.ID.IsDeclaration() {
 		return nil, fmt.Errorf("%s is not a scale set; holdfast render prints what it amounts to", target)
 	}
@@ -65,7 +65,7 @@ func scaleSetsOf(ctx context.Context, a *app.App, target fleet.Target, declarati
 	if err != nil {
 		return nil, err
 	}
-	var all []*fleet.ScaleSet
+	var all []*fleet.Resource
 	for _, subscription := range watched {
 		scope := fleet.ID{Subscription: subscription}
 		if declared != nil && !declared.MayMatch(scope) {
@@ -85,16 +85,16 @@ func scaleSetsOf(ctx context.Context, a *app.App, target fleet.Target, declarati
 }
 
 // scaleSetsIn takes a subscription, a resource group or one scale set.
-func scaleSetsIn(ctx context.Context, a *app.App, scope fleet.ID) (sets []*fleet.ScaleSet, err error) {
+func scaleSetsIn(ctx context.Context, a *app.App, scope fleet.ID) (sets []*fleet.Resource, err error) {
 	compute, err := a.Compute()
 	if err != nil {
 		return nil, err
 	}
 	if scope.IsScaleSet() {
-		sets = make([]*fleet.ScaleSet, 1)
+		sets = make([]*fleet.Resource, 1)
 		sets[0], err = compute.ScaleSet(ctx, scope)
 	} else {
-		err = compute.ScaleSets(ctx, scope, func(page []*fleet.ScaleSet) error {
+		err = compute.ScaleSets(ctx, scope, func(page []*fleet.Resource) error {
 			sets = append(sets, page...)
 			return nil
 		})

@@ -60,7 +60,7 @@ func (c *cli) status() *cobra.Command {
 			}
 			found.Watch(a.Settings.Subscriptions)
 			found.WatchGroups(a.Settings.ManagementGroups)
-			found.Describe(cmd.Context(), a.InForce)
+			found.Describe(cmd.Context(), a.CurrentDeclarations)
 			found.Require(rules, allowExceptions)
 			c.weighStatus(found, a.State)
 			if output == asPrometheus {

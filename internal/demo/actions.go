@@ -220,7 +220,7 @@ func (a Add) do(_ context.Context, w *workbench) ([]string, error) {
 	return []string{fmt.Sprintf("%s is new (%s, %s), and is matched by %s", nameOf(set.ID), set.OS, set.Location, matchedBy)}, nil
 }
 
-func (a Add) describe(w *workbench) (*fleet.ScaleSet, error) {
+func (a Add) describe(w *workbench) (*fleet.Resource, error) {
 	name, valid := fleet.ParseShortName(a.Name)
 	if !valid {
 		return nil, fmt.Errorf("%.200q is not a name for a target; give NAME, GROUP/NAME or SUBSCRIPTION/GROUP/NAME, after vm: or arc: for a machine", a.Name)
@@ -233,7 +233,7 @@ func (a Add) describe(w *workbench) (*fleet.ScaleSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	set := &fleet.ScaleSet{
+	set := &fleet.Resource{
 		ID:       fleet.ID{Subscription: like.ID.Subscription, Group: cmp.Or(name.Group, like.ID.Group), Name: name.Name},
 		Location: regions([]string{cmp.Or(a.Location, like.Location)})[0],
 		OS:       cmp.Or(os, like.OS, fleet.Linux),
@@ -258,7 +258,7 @@ func (a Add) describe(w *workbench) (*fleet.ScaleSet, error) {
 	return set, nil
 }
 
-func (a Add) example(w *workbench) (*fleet.ScaleSet, error) {
+func (a Add) example(w *workbench) (*fleet.Resource, error) {
 	if a.Like != "" {
 		sets, err := w.scaleSets(a.Like)
 		if err != nil {
@@ -272,7 +272,7 @@ func (a Add) example(w *workbench) (*fleet.ScaleSet, error) {
 			return set, nil
 		}
 	}
-	return &fleet.ScaleSet{ID: fleet.ID{Subscription: arm.DefaultSubscription, Group: "rg-dev"}, Location: arm.DefaultLocation}, nil
+	return &fleet.Resource{ID: fleet.ID{Subscription: arm.DefaultSubscription, Group: "rg-dev"}, Location: arm.DefaultLocation}, nil
 }
 
 // Skip puts the clock forward.
@@ -333,7 +333,7 @@ func shortDuration(d time.Duration) string {
 }
 
 // scaleSets returns those of the fleet that a target stands for, which are at least one.
-func (w *workbench) scaleSets(text string) ([]*fleet.ScaleSet, error) {
+func (w *workbench) scaleSets(text string) ([]*fleet.Resource, error) {
 	lookUp := func(_ context.Context, name fleet.ShortName) (fleet.ID, error) {
 		ids := make([]fleet.ID, len(w.fleet.sets))
 		for i, set := range w.fleet.sets {
@@ -345,11 +345,11 @@ func (w *workbench) scaleSets(text string) ([]*fleet.ScaleSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	covers := func(set *fleet.ScaleSet) bool { return targets[0].ID.Contains(set.ID) }
+	covers := func(set *fleet.Resource) bool { return targets[0].ID.Contains(set.ID) }
 	if declared := w.declarations.ExtensionSet(targets[0].Set); declared != nil {
 		covers = declared.Matches
 	}
-	sets := slices.DeleteFunc(slices.Clone(w.fleet.sets), func(set *fleet.ScaleSet) bool { return !covers(set) })
+	sets := slices.DeleteFunc(slices.Clone(w.fleet.sets), func(set *fleet.Resource) bool { return !covers(set) })
 	if len(sets) == 0 {
 		return nil, fmt.Errorf("%s stands for no target that dev has made up or copied", targets[0])
 	}
@@ -358,7 +358,7 @@ func (w *workbench) scaleSets(text string) ([]*fleet.ScaleSet, error) {
 
 func nameOf(id fleet.ID) string { return id.Short() }
 
-func namesOf(sets []*fleet.ScaleSet) []string {
+func namesOf(sets []*fleet.Resource) []string {
 	names := make([]string, len(sets))
 	for i, set := range sets {
 		names[i] = nameOf(set.ID)

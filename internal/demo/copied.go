@@ -55,8 +55,8 @@ func (w *workbench) warnOfTags(declarations *spec.Declarations) {
 }
 
 // viewOf returns a scale set as selectors see it.
-func viewOf(s *shape.ScaleSet) *fleet.ScaleSet {
-	view := &fleet.ScaleSet{ID: s.ID(), Location: s.Location, OS: s.OS, Tags: map[string]string{}}
+func viewOf(s *shape.ScaleSet) *fleet.Resource {
+	view := &fleet.Resource{ID: s.ID(), Location: s.Location, OS: s.OS, Tags: map[string]string{}}
 	maps.Copy(view.Tags, s.Tags)
 	for _, e := range s.Extensions {
 		extensionType := fleet.ExtensionType{Publisher: e.Publisher, Type: e.Type}
@@ -71,7 +71,7 @@ func viewOf(s *shape.ScaleSet) *fleet.ScaleSet {
 	return view
 }
 
-func copyOf(s *shape.ScaleSet, view *fleet.ScaleSet, declarations *spec.Declarations) arm.ScaleSet {
+func copyOf(s *shape.ScaleSet, view *fleet.Resource, declarations *spec.Declarations) arm.ScaleSet {
 	set := modelOf(view, arm.Policy(s.Policy))
 	set.Capacity = s.Instances
 	set.Flexible = s.Flexible

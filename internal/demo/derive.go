@@ -37,7 +37,7 @@ var madeUpNames = map[fleet.Type][]string{
 
 // derivedFleet makes up scale sets and machines that declarations match.
 type derivedFleet struct {
-	sets []*fleet.ScaleSet
+	sets []*fleet.Resource
 	// copied is set if it started as a real fleet's copy, to which as little as possible is added.
 	copied bool
 	// scopes are those that the other kinds of declaration name.
@@ -53,13 +53,13 @@ type need struct {
 	types []fleet.Type
 	// within and holds narrow the declaration's match.
 	within spec.Selector
-	holds  func(*fleet.ScaleSet) bool
+	holds  func(*fleet.Resource) bool
 	count  int
 	// optional is set if the declaration is sound without it.
 	optional bool
 }
 
-func (n need) fits(set *fleet.ScaleSet) bool { return n.declared.Matches(set) && n.holds(set) }
+func (n need) fits(set *fleet.Resource) bool { return n.declared.Matches(set) && n.holds(set) }
 
 // madeUp is a scale set, or a machine that is described as one, and the need that it meets.
 type madeUp struct {
@@ -94,14 +94,14 @@ func (f *derivedFleet) needs(declared *spec.ExtensionSet) []need {
 	types := slices.DeleteFunc(slices.Clone(fleet.ResourceTypes), func(t fleet.Type) bool { return !declared.Takes(t) })
 	var all []need
 	for i, t := range types {
-		isOfType := func(set *fleet.ScaleSet) bool { return set.ID.Type == t }
+		isOfType := func(set *fleet.Resource) bool { return set.ID.Type == t }
 		whole := need{declared: declared, about: declared.Name, types: types[i : i+1], holds: isOfType, count: 1, optional: i > 0}
 		if t == fleet.ScaleSetType && !f.copied {
 			whole.count = setsEach
 		}
 		all = append(all, whole)
 	}
-	part := func(about, word string, within spec.Selector, holds func(*fleet.ScaleSet) bool) need {
+	part := func(about, word string, within spec.Selector, holds func(*fleet.Resource) bool) need {
 		return need{declared: declared, about: about + " of " + declared.Name, word: word, types: types, within: within, holds: holds, count: 1}
 	}
 	waves := declared.Rollout.Waves
@@ -109,16 +109,16 @@ func (f *derivedFleet) needs(declared *spec.ExtensionSet) []need {
 		if reflect.ValueOf(wave.Match).IsZero() {
 			continue
 		}
-		isInWave := func(set *fleet.ScaleSet) bool { return waveOf(declared, set) == i }
+		isInWave := func(set *fleet.Resource) bool { return waveOf(declared, set) == i }
 		if wave.Percent > 0 {
-			isInWave = func(set *fleet.ScaleSet) bool { return mayTake(declared, i, set) }
+			isInWave = func(set *fleet.Resource) bool { return mayTake(declared, i, set) }
 		}
 		n := part(fmt.Sprintf("the wave %q", wave.Name), wave.Name, wave.Match, isInWave)
 		n.count = f.enoughFor(declared, i)
 		all = append(all, n)
 	}
 	if len(waves) > 0 && !f.copied {
-		rest := part("the last wave", "rest", spec.Selector{}, func(set *fleet.ScaleSet) bool { return waveOf(declared, set) < 0 })
+		rest := part("the last wave", "rest", spec.Selector{}, func(set *fleet.Resource) bool { return waveOf(declared, set) < 0 })
 		rest.optional = true
 		rest.count = f.enoughFor(declared, len(waves))
 		all = append(all, rest)
@@ -152,12 +152,12 @@ func (f *derivedFleet) enoughFor(declared *spec.ExtensionSet, index int) int {
 }
 
 // waveOf returns the index of the first wave that takes all that it matches, and matches a scale set; or -1.
-func waveOf(declared *spec.ExtensionSet, set *fleet.ScaleSet) int {
+func waveOf(declared *spec.ExtensionSet, set *fleet.Resource) int {
 	return slices.IndexFunc(declared.Rollout.Waves, func(wave spec.Wave) bool { return wave.Percent == 0 && wave.Match.Matches(set) })
 }
 
 // mayTake reports whether a wave with a percentage may take a scale set.
-func mayTake(declared *spec.ExtensionSet, index int, set *fleet.ScaleSet) bool {
+func mayTake(declared *spec.ExtensionSet, index int, set *fleet.Resource) bool {
 	_, shares := rollout.Wave(declared.Rollout, set)
 	return shares&(1<<index) != 0
 }
@@ -171,10 +171,10 @@ func (f *derivedFleet) meet(n need, declarations *spec.Declarations) (added []ma
 		}
 	}
 	// An excepted scale set shows less of a rollout, and a namesake in another subscription would confuse.
-	isUnique := func(set *fleet.ScaleSet) bool { return !f.isTaken(set.ID, true) }
-	isBest := func(set *fleet.ScaleSet) bool { return isUnique(set) && !isExcepted(n.declared, set) }
-	isLastResort := func(set *fleet.ScaleSet) bool { return have == 0 && !f.isTaken(set.ID, false) }
-	for _, willDo := range []func(*fleet.ScaleSet) bool{isBest, isUnique, isLastResort} {
+	isUnique := func(set *fleet.Resource) bool { return !f.isTaken(set.ID, true) }
+	isBest := func(set *fleet.Resource) bool { return isUnique(set) && !isExcepted(n.declared, set) }
+	isLastResort := func(set *fleet.Resource) bool { return have == 0 && !f.isTaken(set.ID, false) }
+	for _, willDo := range []func(*fleet.Resource) bool{isBest, isUnique, isLastResort} {
 		if have >= n.count {
 			break
 		}
@@ -193,13 +193,13 @@ func (f *derivedFleet) meet(n need, declarations *spec.Declarations) (added []ma
 	return added, have > 0
 }
 
-func isExcepted(declared *spec.ExtensionSet, set *fleet.ScaleSet) bool {
+func isExcepted(declared *spec.ExtensionSet, set *fleet.Resource) bool {
 	return slices.ContainsFunc(declared.Exceptions, func(e spec.Exception) bool { return e.Match.Matches(set) })
 }
 
 // isTaken reports whether the fleet has that scale set or, with anywhere, a namesake in another subscription.
 func (f *derivedFleet) isTaken(id fleet.ID, anywhere bool) bool {
-	return slices.ContainsFunc(f.sets, func(other *fleet.ScaleSet) bool {
+	return slices.ContainsFunc(f.sets, func(other *fleet.Resource) bool {
 		sameName := other.ID.Type == id.Type && strings.EqualFold(other.ID.Name, id.Name) && strings.EqualFold(other.ID.Group, id.Group)
 		return sameName && (anywhere || other.ID.Subscription == id.Subscription)
 	})
@@ -242,8 +242,8 @@ func (f *derivedFleet) subscriptions() []string {
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // candidates yields targets that may fit a need, the plainest first.
-func candidates(n need) iter.Seq[*fleet.ScaleSet] {
-	return func(yield func(*fleet.ScaleSet) bool) {
+func candidates(n need) iter.Seq[*fleet.Resource] {
+	return func(yield func(*fleet.Resource) bool) {
 		for _, t := range n.types {
 			for set := range candidatesOfType(n, t) {
 				if !yield(set) {
@@ -254,7 +254,7 @@ func candidates(n need) iter.Seq[*fleet.ScaleSet] {
 	}
 }
 
-func candidatesOfType(n need, t fleet.Type) iter.Seq[*fleet.ScaleSet] {
+func candidatesOfType(n need, t fleet.Type) iter.Seq[*fleet.Resource] {
 	m, within := n.declared.Match, n.within
 	names := slices.Clone(madeUpNames[t])
 	if word := strings.Trim(notInName.ReplaceAllString(strings.ToLower(n.word), "-"), "-"); word != "" {
@@ -278,9 +278,9 @@ func candidatesOfType(n need, t fleet.Type) iter.Seq[*fleet.ScaleSet] {
 	for _, name := range tags {
 		choices = append(choices, examples(tagPatterns(m, name), tagPatterns(within, name), "dev"))
 	}
-	return func(yield func(*fleet.ScaleSet) bool) {
+	return func(yield func(*fleet.Resource) bool) {
 		for pick := range combinations(choices) {
-			set := &fleet.ScaleSet{
+			set := &fleet.Resource{
 				ID:       fleet.ID{Type: t, Name: pick[0], Group: pick[1], Subscription: strings.ToLower(pick[4])},
 				Location: pick[2],
 				OS:       fleet.OS(pick[3]),
@@ -356,7 +356,7 @@ func systems(n need) []string {
 }
 
 // modelOf returns a scale set without extensions.
-func modelOf(set *fleet.ScaleSet, policy arm.Policy) arm.ScaleSet {
+func modelOf(set *fleet.Resource, policy arm.Policy) arm.ScaleSet {
 	model := arm.ScaleSet{
 		Subscription: set.ID.Subscription,
 		Group:        set.ID.Group,
@@ -375,7 +375,7 @@ func modelOf(set *fleet.ScaleSet, policy arm.Policy) arm.ScaleSet {
 
 // seed starts a scale set with what Holdfast cannot add and, if it is an old one, with what it is to remove.
 // It meets every requirement, since nothing here could release a hold for one.
-func seed(set *fleet.ScaleSet, policy arm.Policy, declarations *spec.Declarations, old bool) arm.ScaleSet {
+func seed(set *fleet.Resource, policy arm.Policy, declarations *spec.Declarations, old bool) arm.ScaleSet {
 	seeded := modelOf(set, policy)
 	seeded.SystemIdentity = true
 	for _, declared := range declarations.DeclaredSets() {

@@ -34,7 +34,7 @@ func wantMatched(t *testing.T, declarations *spec.Declarations) {
 		t.Fatalf("made %d scale sets, and none for %v", len(added), unmatched)
 	}
 	cloud := arm.New(arm.Options{})
-	var sets []*fleet.ScaleSet
+	var sets []*fleet.Resource
 	for _, set := range added {
 		path, err := set.addTo(cloud)
 		assert.NoError(t, err)
@@ -44,15 +44,15 @@ func wantMatched(t *testing.T, declarations *spec.Declarations) {
 			t.Errorf("%s is outside the subscriptions %v", id, f.subscriptions())
 		}
 		os := map[arm.OS]fleet.OS{arm.Linux: fleet.Linux, arm.Windows: fleet.Windows}[set.OS]
-		sets = append(sets, &fleet.ScaleSet{ID: id, Location: set.Location, Tags: set.Tags, OS: os})
+		sets = append(sets, &fleet.Resource{ID: id, Location: set.Location, Tags: set.Tags, OS: os})
 	}
 	for _, declared := range selectors(declarations) {
 		if !slices.ContainsFunc(sets, declared.Matches) {
 			t.Errorf("%s matches none of %+v", declared.Name, added)
 		}
-		own := slices.DeleteFunc(slices.Clone(sets), func(set *fleet.ScaleSet) bool { return !declared.Matches(set) })
+		own := slices.DeleteFunc(slices.Clone(sets), func(set *fleet.Resource) bool { return !declared.Matches(set) })
 		for i, wave := range declared.Rollout.Waves {
-			fits := func(set *fleet.ScaleSet) bool {
+			fits := func(set *fleet.Resource) bool {
 				return waveOf(declared, set) == i || wave.Percent > 0 && wave.Match.Matches(set)
 			}
 			if !slices.ContainsFunc(own, fits) {

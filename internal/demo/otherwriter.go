@@ -76,7 +76,7 @@ func (a Remove) do(_ context.Context, w *workbench) ([]string, error) {
 }
 
 // choose returns the name of the extension to remove from a scale set, or "".
-func (a Remove) choose(w *workbench, set *fleet.ScaleSet) string {
+func (a Remove) choose(w *workbench, set *fleet.Resource) string {
 	live := w.snapshot(set.ID)
 	if a.Extension != "" {
 		e, _ := live.Extension(a.Extension)

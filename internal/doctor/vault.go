@@ -69,7 +69,7 @@ func (e *exam) fillIn(ctx context.Context) (filled *spec.Declarations, targets [
 	if len(varying) == 0 {
 		return filled, nil
 	}
-	visit := func(page []*fleet.ScaleSet) error {
+	visit := func(page []*fleet.Resource) error {
 		for _, set := range page {
 			copies := e.fillInFor(set, varying)
 			filled.ExtensionSets = append(filled.ExtensionSets, copies...)
@@ -91,7 +91,7 @@ func (e *exam) fillIn(ctx context.Context) (filled *spec.Declarations, targets [
 	return filled, targets
 }
 
-func (e *exam) fillInFor(set *fleet.ScaleSet, varying []*spec.ExtensionSet) (copies []*spec.ExtensionSet) {
+func (e *exam) fillInFor(set *fleet.Resource, varying []*spec.ExtensionSet) (copies []*spec.ExtensionSet) {
 	for _, declared := range varying {
 		if !declared.Matches(set) {
 			continue

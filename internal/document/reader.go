@@ -109,10 +109,10 @@ func readDocuments(file string, data []byte, total *weight) ([]*tree.Node, *faul
 		return readJSON(text, total, 0)
 	}
 	if bytes.IndexAny(bytes.TrimSpace(text), "{[") == 0 {
-		trial := *total
-		documents, bad := readJSON(text, &trial, 0)
+		attempt := *total
+		documents, bad := readJSON(text, &attempt, 0)
 		if bad == nil || !bad.notJSON {
-			*total = trial
+			*total = attempt
 			return documents, bad
 		}
 	}

@@ -37,7 +37,7 @@ func (e IdleException) Is(other IdleException) bool {
 // Installation is how one declared extension stands on a scale set.
 type Installation string
 
-// The standings, best first.
+// The statuses, best first.
 const (
 	// Installed is in the model, and was on every running machine when they were last read.
 	Installed Installation = "carried"

@@ -134,7 +134,7 @@ type Plan struct {
 	Changes []Change
 	Holds   []Hold
 	Notices []string
-	// Met gives the live extension, or nil for an absent one, of each wanted
+	// Met gives the live extension, or nil for an absent one, of each desired
 	// extension that needs no change.
 	Met map[*DesiredExtension]*fleet.Extension
 }

@@ -1,5 +1,5 @@
 // Package drift holds the vocabulary that the planners, the engine and the
-// reports share: what is wanted, what would change, and how a target stands.
+// reports share: what is desired, what would change, and how a target stands.
 package drift
 
 import (
@@ -146,7 +146,7 @@ type Result struct {
 	Notices    []string   `json:"notices,omitempty"`
 	// Facts say more of how a declaration's own target stands.
 	Facts []string `json:"facts,omitempty"`
-	// Exceptions are those in force for the scale set.
+	// Exceptions are those that apply to the scale set.
 	Exceptions []Exception `json:"exceptions,omitempty"`
 	// Sets are the matching declarations.
 	Sets []string `json:"extensionSets,omitempty"`

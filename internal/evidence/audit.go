@@ -86,7 +86,7 @@ func (l *Log) Audit(ctx context.Context, q Question, now time.Time) (*Audit, err
 		return a, l.explainEmptyDay(ctx, a)
 	}
 	a.findGaps(expected)
-	a.conclude()
+	a.finalize()
 	if a.Answer != Yes && a.Answer != YesButExceptions {
 		return a, nil
 	}
@@ -204,7 +204,7 @@ func (l *Log) explainEmptyDay(ctx context.Context, a *Audit) error {
 	return err
 }
 
-func (a *Audit) conclude() {
+func (a *Audit) finalize() {
 	for _, set := range a.Sets {
 		for verdict, n := range set.Machines {
 			a.Machines[verdict] += n

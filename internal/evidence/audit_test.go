@@ -58,7 +58,7 @@ func TestTheMachinesOfARecreatedSetAreOthers(t *testing.T) {
 	w := newWorld(t)
 	w.sweep(1, "web")
 	for hour, says := range []fleet.ProvisioningState{"", fleet.Succeeded} {
-		life := &fleet.ScaleSet{ID: set("web"), UniqueID: string(says)}
+		life := &fleet.Resource{ID: set("web"), UniqueID: string(says)}
 		w.must(w.AddSnapshot(t.Context(), Observe(life, []fleet.Instance{vm("0", says)}, []Declared{agent}, at(hour))))
 	}
 	w.expect(Question{}, Unknown, "web [0] unverified: unreported at 0", "web [0] present: succeeded at 1")
@@ -80,7 +80,7 @@ func TestAnExceptionCountsWhileInForceAndIfNoOtherDeclarationAsks(t *testing.T) 
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.sweep(1, "web")
-			w.must(w.AddSnapshot(t.Context(), Observe(&fleet.ScaleSet{ID: set("web")}, []fleet.Instance{vm("0", "absent")}, c.declared, at(c.hour))))
+			w.must(w.AddSnapshot(t.Context(), Observe(&fleet.Resource{ID: set("web")}, []fleet.Instance{vm("0", "absent")}, c.declared, at(c.hour))))
 			w.expect(Question{}, c.answer, c.finding)
 		})
 	}
@@ -92,7 +92,7 @@ func TestARuleTakesTwinsDeclaredOrNot(t *testing.T) {
 	twin.Extensions[0].Type = "AgentWindows"
 	w.sweep(1, "linux", "windows")
 	w.check(2, "linux", vm("0", fleet.Succeeded))
-	w.must(w.AddSnapshot(t.Context(), Observe(&fleet.ScaleSet{ID: set("windows")}, []fleet.Instance{twin}, nil, at(2))))
+	w.must(w.AddSnapshot(t.Context(), Observe(&fleet.Resource{ID: set("windows")}, []fleet.Instance{twin}, nil, at(2))))
 	const linux = "linux [0] present: succeeded at 2"
 	w.expect(Question{Extensions: []drift.Rule{"contoso/agent*", "*/agent*"}}, Yes, linux, "windows [0] present: succeeded at 2")
 	w.expect(Question{Extensions: []drift.Rule{"Contoso/AgentLinux"}}, No, linux, "windows [0] missing: absent at 2")

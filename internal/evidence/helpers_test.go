@@ -93,7 +93,7 @@ func (w *world) sweep(hour int, matched ...string) {
 
 func (w *world) check(hour int, name string, instances ...fleet.Instance) {
 	w.t.Helper()
-	w.must(w.AddSnapshot(w.t.Context(), Observe(&fleet.ScaleSet{ID: set(name)}, instances, []Declared{agent}, at(hour))))
+	w.must(w.AddSnapshot(w.t.Context(), Observe(&fleet.Resource{ID: set(name)}, instances, []Declared{agent}, at(hour))))
 }
 
 func (w *world) keys(prefix string) []string {

@@ -146,7 +146,7 @@ func (l *Log) index(ctx context.Context) (dayList, error) {
 }
 
 func (i dayList) awaitsSummary(day Day, now time.Time) bool {
-	return day < DayOf(now.Add(-settle)) && !i.summarized[day] && slices.Contains(i.days, day)
+	return day < DayOf(now.Add(-gracePeriod)) && !i.summarized[day] && slices.Contains(i.days, day)
 }
 
 // damage says what is wrong with a document that cannot be believed.

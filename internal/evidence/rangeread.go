@@ -173,9 +173,9 @@ func (r *rangeReader) readSummary(s *summary, found *Audit, listed *expected) {
 			continue
 		}
 		listed.ids[key] = t.id
-		listed.matched[key] = target.Standing == matched
-		listed.excluded[key] = target.Standing == excluded
-		if target.Standing != matched && len(r.question.Extensions) == 0 {
+		listed.matched[key] = target.Selection == matched
+		listed.excluded[key] = target.Selection == excluded
+		if target.Selection != matched && len(r.question.Extensions) == 0 {
 			t.machines = 0 // nothing is asked of them
 		}
 		t.passUnchecked(r)
@@ -269,12 +269,12 @@ func (r *rangeReader) finish() *RangeAudit {
 	slices.SortFunc(a.Gaps, func(x, y RangeGap) int {
 		return cmp.Or(cmp.Compare(x.Day, y.Day), compareIDs(x.Target, y.Target), strings.Compare(x.Reason, y.Reason))
 	})
-	a.conclude()
+	a.finalize()
 	return a
 }
 
 // conclude gives each day its answer, and the range the worst of those.
-func (a *RangeAudit) conclude() {
+func (a *RangeAudit) finalize() {
 	order := []Answer{Yes, YesButExceptions, Unknown, No}
 	worse := func(x, y Answer) Answer { return order[max(0, slices.Index(order, x), slices.Index(order, y))] }
 	mark := func(span Span, answer Answer, count func(*DayTrend)) {

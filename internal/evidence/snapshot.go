@@ -95,7 +95,7 @@ const (
 
 // Observe makes the snapshot of one reading of a scale set and all its
 // instances. Extensions that are declared absent do not belong in declared.
-func Observe(set *fleet.ScaleSet, instances []fleet.Instance, declared []Declared, checked time.Time) Snapshot {
+func Observe(set *fleet.Resource, instances []fleet.Instance, declared []Declared, checked time.Time) Snapshot {
 	snapshot := Snapshot{
 		Target: set.ID, UniqueID: set.UniqueID, Checked: checked.UTC(),
 		Declared: append([]Declared{}, declared...), Groups: []Group{},

@@ -40,22 +40,22 @@ type summary struct {
 	Targets  []targetDay  `json:"targets,omitempty"`
 }
 
-// standing is what a day's sweeps found a target to be.
-type standing string
+// selection is what a day's sweeps found a target to be.
+type selection string
 
 const (
-	matched   standing = ""
-	excluded  standing = "excluded"
-	unmatched standing = "unmatched"
+	matched   selection = ""
+	excluded  selection = "excluded"
+	unmatched selection = "unmatched"
 )
 
 // targetDay is one target's part of a summary.
 type targetDay struct {
 	// Target is its id, which a report over many days parses only once.
-	Target   string   `json:"target"`
-	Standing standing `json:"standing,omitempty"`
-	Checks   []check  `json:"checks,omitempty"`
-	Events   []event  `json:"events,omitempty"`
+	Target    string    `json:"target"`
+	Selection selection `json:"standing,omitempty"`
+	Checks    []check   `json:"checks,omitempty"`
+	Events    []event   `json:"events,omitempty"`
 }
 
 // check is a snapshot in short.
@@ -85,13 +85,13 @@ const summarizedSuffix = ".summarized" + suffix
 func (d Day) summaries() string     { return d.prefix() + "summaries/" }
 func (d Day) summarizedKey() string { return dayIndex + string(d) + summarizedSuffix }
 
-// settle is how long after its end a day is left alone, for the checks that were under way at midnight.
-const settle = time.Hour
+// gracePeriod is how long after its end a day is left alone, for the checks that were under way at midnight.
+const gracePeriod = time.Hour
 
 // Unsummarized returns the latest finished day that awaits its summary and is to be kept for so many days, or "".
 // Once there is none, it makes no call until another day has ended.
 func (l *Log) Unsummarized(ctx context.Context, now time.Time, days int) (Day, error) {
-	unfinished := DayOf(now.Add(-settle))
+	unfinished := DayOf(now.Add(-gracePeriod))
 	if known := l.caughtUp.Load(); known != nil && *known == unfinished {
 		return "", nil
 	}
@@ -209,8 +209,8 @@ type summarizer struct {
 
 // summarize holds only a few targets' snapshots in memory at a time.
 func (l *Log) summarize(ctx context.Context, day Day, subscription string, keys *dayKeys) (*summary, error) {
-	roster := &Audit{Question: Question{Day: day, Scope: []fleet.ID{{Subscription: subscription}}}}
-	listed, err := l.readInventories(ctx, roster)
+	inventory := &Audit{Question: Question{Day: day, Scope: []fleet.ID{{Subscription: subscription}}}}
+	listed, err := l.readInventories(ctx, inventory)
 	if err != nil {
 		return nil, err
 	}
@@ -228,7 +228,7 @@ func (l *Log) summarize(ctx context.Context, day Day, subscription string, keys 
 		Watched:      slices.Sorted(maps.Keys(listed.watched)),
 		Listed:       listed.listed[subscription],
 		Unreadable:   listed.unreadable[subscription],
-		Damaged:      roster.Gaps,
+		Damaged:      inventory.Gaps,
 		Lapses:       len(keys.lapses[subscription]),
 	}
 	for few := range slices.Chunk(sourcesOf(day, listed, snapshots, keys.lapses[subscription]), 16*parallel) {
@@ -245,7 +245,7 @@ func (l *Log) summarize(ctx context.Context, day Day, subscription string, keys 
 			return nil, fmt.Errorf("reading the evidence of %s: %w", day, err)
 		}
 		for i := range found {
-			s.add(&found[i], listed.standingOf(few[i].folder))
+			s.add(&found[i], listed.selectionOf(few[i].folder))
 		}
 	}
 	return &s.summary, nil
@@ -281,7 +281,7 @@ func sourcesOf(day Day, listed *expected, snapshots, lapses []string) []*source 
 	return slices.SortedFunc(maps.Values(byFolder), func(a, b *source) int { return strings.Compare(a.folder, b.folder) })
 }
 
-func (r *expected) standingOf(folder string) standing {
+func (r *expected) selectionOf(folder string) selection {
 	switch {
 	case r.matched[folder]:
 		return matched
@@ -322,7 +322,7 @@ func (l *Log) readTarget(ctx context.Context, day Day, from *source) (found targ
 	return found, err
 }
 
-func (s *summarizer) add(found *targetDocuments, listedAs standing) {
+func (s *summarizer) add(found *targetDocuments, listedAs selection) {
 	for _, gap := range found.damaged {
 		gap.Target = found.id
 		s.Damaged = append(s.Damaged, gap)
@@ -332,7 +332,7 @@ func (s *summarizer) add(found *targetDocuments, listedAs standing) {
 	}
 	target := targetDay{Target: found.id.String(), Events: found.events}
 	if len(found.snapshots)+len(found.events) == 0 {
-		target.Standing = listedAs
+		target.Selection = listedAs
 	}
 	var lives []string
 	for _, snapshot := range found.snapshots {

@@ -73,7 +73,7 @@ func TestTheOwnerShowsInTagsAndExtensions(t *testing.T) {
 		{tags: "__AzureDevOpsElasticPool", want: fleet.AzurePipelines},
 		{extension: agent, want: fleet.AzurePipelines},
 	} {
-		set := fleet.ScaleSet{ID: fleet.ID{Group: row.group, Name: row.name}, Tags: map[string]string{}, Extensions: []fleet.Extension{row.extension}}
+		set := fleet.Resource{ID: fleet.ID{Group: row.group, Name: row.name}, Tags: map[string]string{}, Extensions: []fleet.Extension{row.extension}}
 		for name := range strings.FieldsSeq(row.tags) {
 			set.Tags[name] = "x"
 		}

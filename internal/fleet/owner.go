@@ -13,7 +13,7 @@ const (
 )
 
 // Owner returns the system that manages the scale set, or "".
-func (s *ScaleSet) Owner() Owner {
+func (s *Resource) Owner() Owner {
 	var capz, pipelines, poolName, aksEngine bool
 	for name := range s.Tags {
 		name = strings.ToLower(name)

@@ -47,8 +47,8 @@ func items(value json.RawMessage) (list []json.RawMessage) {
 	return list
 }
 
-// WantMemoriesWhole checks a kind's own memory in each sample record of a declaration of that kind.
-func WantMemoriesWhole[M any](t *testing.T, kind string) {
+// WantStatesWhole checks a kind's own memory in each sample record of a declaration of that kind.
+func WantStatesWhole[M any](t *testing.T, kind string) {
 	t.Helper()
 	names, _ := fs.Glob(samples, "testdata/*/state/targets/declared/*.json") // the pattern is valid
 	found := 0

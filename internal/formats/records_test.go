@@ -123,7 +123,7 @@ func readOfRevision(ctx context.Context, records *state.Records, ref state.Revis
 	case "description":
 		document, err = records.Description(ctx, ref)
 	case "census":
-		document, err = records.Census(ctx, ref, which)
+		document, err = records.CountRecord(ctx, ref, which)
 	case "lane":
 		document, err = records.Lane(ctx, ref, assert.Must(strconv.Atoi(which)))
 	case "ahead":

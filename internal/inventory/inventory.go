@@ -101,7 +101,7 @@ func (e *Extension) DistinctVersions() (count int) {
 }
 
 // describe lists what one target has. Machines that lack something of their model are listed as absent.
-func describe(set *fleet.ScaleSet, instances []fleet.Instance, declarations *spec.Declarations) Target {
+func describe(set *fleet.Resource, instances []fleet.Instance, declarations *spec.Declarations) Target {
 	target := Target{ID: set.ID, Type: set.ID.Type.Word(), Extensions: []Installed{}}
 	add := func(extension *fleet.Extension, version Version, status evidence.Status, instances ...string) {
 		i := slices.IndexFunc(target.Extensions, func(known Installed) bool {
@@ -152,7 +152,7 @@ func describe(set *fleet.ScaleSet, instances []fleet.Instance, declarations *spe
 	return target
 }
 
-func declaring(declarations *spec.Declarations, set *fleet.ScaleSet, extension fleet.ExtensionType) (names []string) {
+func declaring(declarations *spec.Declarations, set *fleet.Resource, extension fleet.ExtensionType) (names []string) {
 	if declarations == nil {
 		return nil
 	}

@@ -107,7 +107,7 @@ func (r *reader) readScope(ctx context.Context, scope Scope) {
 		if scope.Set != nil && !scope.Set.Takes(of) {
 			continue
 		}
-		err := r.compute.ResourcesFrom(ctx, of, scope.ID, "", func(page []*fleet.ScaleSet, _ string) error {
+		err := r.compute.ResourcesFrom(ctx, of, scope.ID, "", func(page []*fleet.Resource, _ string) error {
 			return r.readPage(ctx, page, scope.Set)
 		})
 		if err == nil {
@@ -125,7 +125,7 @@ func (r *reader) readScope(ctx context.Context, scope Scope) {
 	}
 }
 
-func (r *reader) readPage(ctx context.Context, page []*fleet.ScaleSet, declared *spec.ExtensionSet) error {
+func (r *reader) readPage(ctx context.Context, page []*fleet.Resource, declared *spec.ExtensionSet) error {
 	var group errgroup.Group
 	group.SetLimit(targetsAtOnce)
 	for _, resource := range page {
@@ -146,7 +146,7 @@ func (r *reader) readPage(ctx context.Context, page []*fleet.ScaleSet, declared 
 }
 
 // readTarget takes a resource as a list shows it, or as a read does.
-func (r *reader) readTarget(ctx context.Context, resource *fleet.ScaleSet) (err error) {
+func (r *reader) readTarget(ctx context.Context, resource *fleet.Resource) (err error) {
 	if !r.isNew(resource.ID) {
 		return nil
 	}

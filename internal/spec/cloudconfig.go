@@ -87,12 +87,12 @@ func (n *CloudConfigNodes) On(os fleet.OS) CloudConfigFile {
 }
 
 // Matches reports whether match picks the scale set and no exclude does.
-func (n *CloudConfigNodes) Matches(set *fleet.ScaleSet) bool {
+func (n *CloudConfigNodes) Matches(set *fleet.Resource) bool {
 	return (&ExtensionSet{Match: n.Match, Exclude: n.Exclude}).Matches(set)
 }
 
 // Excludes reports whether an exclude picks the scale set.
-func (n *CloudConfigNodes) Excludes(set *fleet.ScaleSet) bool {
+func (n *CloudConfigNodes) Excludes(set *fleet.Resource) bool {
 	return !(&ExtensionSet{Match: Selector{All: true}, Exclude: n.Exclude}).Matches(set)
 }
 

@@ -100,8 +100,8 @@ func (p *ClusterPool) ComputerNamePrefix() string {
 
 // ScaleSet describes a pool as ExtensionSets match it, before it exists. A pool
 // of single machines is matched as a scale set of the same name would be.
-func (c *Cluster) ScaleSet(pool *ClusterPool) *fleet.ScaleSet {
-	return &fleet.ScaleSet{
+func (c *Cluster) ScaleSet(pool *ClusterPool) *fleet.Resource {
+	return &fleet.Resource{
 		ID:       fleet.ID{Subscription: c.Subscription, Group: c.ResourceGroup, Name: pool.ResourceName},
 		Location: c.Location, Tags: c.TagsOf(pool), OS: pool.OS, Capacity: pool.Count,
 		Policy: cmp.Or(pool.UpgradePolicy, fleet.Manual), HasProfile: true, HealthProbe: pool.HealthProbe != "",

@@ -74,7 +74,7 @@ func (d *Declarations) DeclaredSets() []*ExtensionSet {
 // Unattached names the ExtensionSets that have an effect only where they match
 // an existing scale set: not bootstraps, nor those that match a Cluster's pool.
 func (d *Declarations) Unattached() (names []string) {
-	var pools []*fleet.ScaleSet
+	var pools []*fleet.Resource
 	for _, cluster := range All[*Cluster](d.Targets) {
 		for _, pool := range cluster.AllPools() {
 			pools = append(pools, cluster.ScaleSet(pool))

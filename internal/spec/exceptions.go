@@ -120,7 +120,7 @@ func readExpiry(r *document.Reader, v document.Value) time.Time {
 }
 
 // Excepted returns the exceptions that apply at present to a scale set.
-func (s *ExtensionSet) Excepted(set *fleet.ScaleSet, now time.Time) (current []Exception) {
+func (s *ExtensionSet) Excepted(set *fleet.Resource, now time.Time) (current []Exception) {
 	for _, exception := range s.Exceptions {
 		if now.Before(exception.Expires) && exception.Match.Matches(set) {
 			current = append(current, exception)

@@ -58,7 +58,7 @@ func (s *Selector) MayReach(subscription string) bool {
 
 // UnknownGroup names a management group that could not be read, and that decides whether the
 // declaration matches a target or has an exception for it. It returns "" if there is none.
-func (s *ExtensionSet) UnknownGroup(set *fleet.ScaleSet, now time.Time) string {
+func (s *ExtensionSet) UnknownGroup(set *fleet.Resource, now time.Time) string {
 	decides := func(selector *Selector) string {
 		group := selector.unknownGroup(set.ID.Subscription)
 		if group == "" || !selector.allowsOS(set.OS) || !selector.matchesOwnKeys(set) || !s.Matches(set) {

@@ -17,7 +17,7 @@ nodes:
   exclude: {managementGroups: lab}
 `)
 	id := d.Targets[0].Head().ID()
-	set := &fleet.ScaleSet{ID: fleet.ID{Subscription: subscription, Group: "rg", Name: "web"}}
+	set := &fleet.Resource{ID: fleet.ID{Subscription: subscription, Group: "rg", Name: "web"}}
 	within := func(members map[string][]string) *Declarations { return d.Within(&fleet.Estate{Members: members}) }
 	matches := func(d *Declarations) bool { return Find[*CloudConfig](d.Targets, "prod").Nodes.Matches(set) }
 

@@ -11,15 +11,15 @@ import (
 
 // Matches reports whether match picks the scale set and no exclude does. An
 // unknown OS holds in match and not in exclude; see NeedsOS. So does an unknown management group; see UnknownGroup.
-func (s *ExtensionSet) Matches(set *fleet.ScaleSet) bool { return s.matchesAs(set, set.OS) }
+func (s *ExtensionSet) Matches(set *fleet.Resource) bool { return s.matchesAs(set, set.OS) }
 
 // NeedsOS reports that the scale set's OS is unknown, and that knowing it
 // could change the answer of Matches.
-func (s *ExtensionSet) NeedsOS(set *fleet.ScaleSet) bool {
+func (s *ExtensionSet) NeedsOS(set *fleet.Resource) bool {
 	return set.OS == "" && s.Matches(set) && (!s.matchesAs(set, fleet.Linux) || !s.matchesAs(set, fleet.Windows))
 }
 
-func (s *ExtensionSet) matchesAs(set *fleet.ScaleSet, os fleet.OS) bool {
+func (s *ExtensionSet) matchesAs(set *fleet.Resource, os fleet.OS) bool {
 	if !s.takesTypeOf(set) || !s.Match.mayMatchAs(set, os) {
 		return false
 	}
@@ -52,7 +52,7 @@ func (s *ExtensionSet) MayMatch(id fleet.ID) bool {
 
 // Matches reports whether every field that is set holds. An unknown OS holds, and an unknown management group does not.
 // A selector with no field set picks nothing.
-func (s Selector) Matches(set *fleet.ScaleSet) bool {
+func (s Selector) Matches(set *fleet.Resource) bool {
 	return s.allowsOS(set.OS) && s.matchesBesidesOS(set)
 }
 
@@ -67,16 +67,16 @@ func (s *Selector) allowsSubscription(id string) bool {
 	return len(s.Subscriptions) == 0 || fleet.HasName(s.Subscriptions, id)
 }
 
-func (s *Selector) mayMatchAs(set *fleet.ScaleSet, os fleet.OS) bool {
+func (s *Selector) mayMatchAs(set *fleet.Resource, os fleet.OS) bool {
 	return s.allowsOS(os) && s.matchesOwnKeys(set) && s.mayBeInGroups(set.ID.Subscription)
 }
 
-func (s *Selector) matchesBesidesOS(set *fleet.ScaleSet) bool {
+func (s *Selector) matchesBesidesOS(set *fleet.Resource) bool {
 	return s.matchesOwnKeys(set) && s.inGroups(set.ID.Subscription)
 }
 
 // matchesOwnKeys leaves out the keys whose answer may be unknown.
-func (s *Selector) matchesOwnKeys(set *fleet.ScaleSet) bool {
+func (s *Selector) matchesOwnKeys(set *fleet.Resource) bool {
 	if s.isZero() || !s.allowsTypeOf(set) || !allows(s.ResourceGroups, set.ID.Group) || !allows(s.Names, set.ID.Name) ||
 		!s.allowsSubscription(set.ID.Subscription) {
 		return false

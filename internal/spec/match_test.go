@@ -9,8 +9,8 @@ import (
 	"holdfast/internal/fleet"
 )
 
-func web() *fleet.ScaleSet {
-	return &fleet.ScaleSet{
+func web() *fleet.Resource {
+	return &fleet.Resource{
 		ID:       fleet.ID{Subscription: strings.ToUpper(subscription), Group: "RG-Größe", Name: "Web-1"},
 		Location: "East US", OS: fleet.Linux, Tags: map[string]string{"Env": "Prod", "blank": ""},
 	}

@@ -49,12 +49,12 @@ func (s *Selector) allowsType(t fleet.Type) bool {
 }
 
 // allowsTypeOf takes a Cluster's pool of single machines both as a scale set and as virtual machines.
-func (s *Selector) allowsTypeOf(set *fleet.ScaleSet) bool {
+func (s *Selector) allowsTypeOf(set *fleet.Resource) bool {
 	return s.allowsType(set.ID.Type) || set.OfSingles && s.allowsType(fleet.MachineType)
 }
 
 // takesTypeOf adds the default of a declaration's match to allowsTypeOf.
-func (s *ExtensionSet) takesTypeOf(set *fleet.ScaleSet) bool {
+func (s *ExtensionSet) takesTypeOf(set *fleet.Resource) bool {
 	return s.Takes(set.ID.Type) || set.OfSingles && s.Takes(fleet.MachineType)
 }
 

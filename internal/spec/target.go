@@ -113,7 +113,7 @@ func (r SecretRef) Varies() bool { return strings.Contains(r.String(), targetSta
 
 // For returns the declaration with each ${target:…} filled in, in lower case,
 // since Azure does not keep to one. It keeps its Digest.
-func (s *ExtensionSet) For(set *fleet.ScaleSet) (*ExtensionSet, error) {
+func (s *ExtensionSet) For(set *fleet.Resource) (*ExtensionSet, error) {
 	filled, cause := s.fill(set)
 	if cause != "" {
 		return nil, fmt.Errorf("%s; %s", cause, unfilledRemedy)
@@ -124,7 +124,7 @@ func (s *ExtensionSet) For(set *fleet.ScaleSet) (*ExtensionSet, error) {
 const unfilledRemedy = "give this target a declaration of its own"
 
 // fill is For. It returns either the declaration, or why that cannot be filled in.
-func (s *ExtensionSet) fill(set *fleet.ScaleSet) (_ *ExtensionSet, cause string) {
+func (s *ExtensionSet) fill(set *fleet.Resource) (_ *ExtensionSet, cause string) {
 	if !s.Varies {
 		return s, ""
 	}

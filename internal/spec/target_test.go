@@ -8,8 +8,8 @@ import (
 	"holdfast/internal/fleet"
 )
 
-func scaleSetIn(group string) *fleet.ScaleSet {
-	return &fleet.ScaleSet{ID: fleet.ID{Subscription: subscription, Group: group, Name: "Web"}, Location: "East US", Tags: map[string]string{"env": "dev"}}
+func scaleSetIn(group string) *fleet.Resource {
+	return &fleet.Resource{ID: fleet.ID{Subscription: subscription, Group: group, Name: "Web"}, Location: "East US", Tags: map[string]string{"env": "dev"}}
 }
 
 func TestTargetsAreFilledInInLowerCase(t *testing.T) {

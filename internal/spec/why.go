@@ -13,7 +13,7 @@ import (
 )
 
 // Why says whether the declaration takes a scale set in, and by which keys.
-func (s *ExtensionSet) Why(set *fleet.ScaleSet) (matches bool, why string) {
+func (s *ExtensionSet) Why(set *fleet.Resource) (matches bool, why string) {
 	if !s.takesTypeOf(set) {
 		return false, "match.types does not list " + string(set.ID.Type.Word())
 	}
@@ -30,7 +30,7 @@ func (s *ExtensionSet) Why(set *fleet.ScaleSet) (matches bool, why string) {
 }
 
 // Excludes reports whether only an exclude keeps the declaration from a scale set.
-func (s *ExtensionSet) Excludes(set *fleet.ScaleSet) bool {
+func (s *ExtensionSet) Excludes(set *fleet.Resource) bool {
 	return len(s.Exclude) > 0 && s.takesTypeOf(set) && s.Match.mayMatchAs(set, set.OS) && !s.Matches(set)
 }
 
@@ -44,7 +44,7 @@ func fewOf(words []string) string {
 }
 
 // clauses words each key, by asking a selector that has that key alone.
-func (s Selector) clauses(set *fleet.ScaleSet) (held, failed []string) {
+func (s Selector) clauses(set *fleet.Resource) (held, failed []string) {
 	ask := func(alone Selector, what, have string, want []string) {
 		switch {
 		case alone.isZero():

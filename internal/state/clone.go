@@ -18,7 +18,7 @@ func (r *Record) Clone() *Record {
 	c.Correlations = slices.Clone(r.Correlations)
 	c.History = slices.Clone(r.History)
 	c.overflow = slices.Clone(r.overflow)
-	c.Memory = r.Memory.Clone()
+	c.TargetState = r.TargetState.Clone()
 	if r.Intent != nil {
 		c.Intent = new(*r.Intent)
 		c.Intent.Steps = slices.Clone(r.Intent.Steps)
@@ -36,8 +36,8 @@ func (r *Record) Clone() *Record {
 	return &c
 }
 
-// Clone returns a memory that can be changed without changing this one.
-func (m *Memory) Clone() Memory {
+// Clone returns a state that can be changed without changing this one.
+func (m *TargetState) Clone() TargetState {
 	c := *m
 	c.Items = maps.Clone(m.Items)
 	for key, item := range c.Items {

@@ -71,7 +71,7 @@ func (d *Difference) CouldStart(part Part) bool {
 }
 
 // DifferencesOf returns the open differences with a key, oldest first.
-func (m *Memory) DifferencesOf(key string) []*Difference {
+func (m *TargetState) DifferencesOf(key string) []*Difference {
 	var found []*Difference
 	for _, d := range m.Differences {
 		if d.Key == key {
@@ -100,7 +100,7 @@ const (
 )
 
 // WritesWith lists the other writes that no read has followed, oldest first, and one more if it is not nil.
-func (m *Memory) WritesWith(latest *Write) []Write {
+func (m *TargetState) WritesWith(latest *Write) []Write {
 	writes := slices.Clone(m.OtherWrites)
 	if latest != nil && !slices.Contains(writes, *latest) {
 		writes = append(writes, *latest)

@@ -22,7 +22,7 @@ type Entry struct {
 	// By is the other writer behind a difference, and Actor whoever Holdfast has written for.
 	By    *fleet.Writer `json:"by,omitempty"`
 	Actor Actor         `json:"actor,omitzero"`
-	// Published is the published version of the declarations that was in force.
+	// Published is the published version of the declarations that was current.
 	Published string `json:"published,omitempty"`
 	// Sets are the ExtensionSets that it is about, unless Changes name them.
 	Sets []string `json:"extensionSets,omitempty"`

@@ -15,7 +15,7 @@ type Extension struct {
 }
 
 // InventoryOf lists a target's extensions. It returns nil if the target has no model that could say.
-func InventoryOf(view *fleet.ScaleSet) []Extension {
+func InventoryOf(view *fleet.Resource) []Extension {
 	if view == nil || !view.HasProfile {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 	"holdfast/internal/fleet"
 )
 
-// Record is what Holdfast remembers of one scale set, or of a declaration that is a target of its own.
+// Record is what Holdfast keeps of one scale set or machine, or of a declaration that is a target of its own.
 type Record struct {
 	header
 	Target fleet.ID `json:"target"`
@@ -31,7 +31,7 @@ type Record struct {
 	Diff []drift.Change `json:"diff,omitempty"`
 	// Facts are what a kind has to say of its target.
 	Facts []string `json:"facts,omitempty"`
-	// Exceptions are those that were in force at the last look.
+	// Exceptions are those that applied at the last evaluation.
 	Exceptions []drift.Exception `json:"exceptions,omitempty"`
 	// Installed says, for each declared extension's publisher/type, how it stood at the last look.
 	Installed map[string]drift.Installation `json:"carries,omitempty"`
@@ -70,7 +70,7 @@ type Record struct {
 	Operators    []string `json:"operators,omitempty"`
 	Correlations []string `json:"correlations,omitempty"`
 
-	Memory
+	TargetState
 	// KindState is what a kind keeps of its target. It outlasts the declaration.
 	KindState json.RawMessage `json:"own,omitempty"`
 	History   []Entry         `json:"history,omitempty"`
@@ -96,7 +96,7 @@ type FollowUp struct {
 // AwaitedAt reports whether the follow-up is still to come.
 func (f FollowUp) AwaitedAt(now time.Time) bool { return f.Token != "" && now.Before(f.Due) }
 
-// Intent is a write that may have reached Azure, and that no read has settled yet.
+// Intent is a write that may have reached Azure, and whose effect no read has shown yet.
 type Intent struct {
 	At time.Time `json:"at"`
 	// What says it in words, such as "add agent".
@@ -244,7 +244,7 @@ func (r *Record) OtherWriterAfter(at time.Time) bool {
 
 // Forget drops what was known of a resource that no longer exists.
 func (r *Record) Forget(now time.Time) {
-	r.Memory = Memory{}
+	r.TargetState = TargetState{}
 	r.Intent = nil
 	r.EndBackoff(now)
 }

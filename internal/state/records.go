@@ -26,7 +26,7 @@ const Format = 2
 // formatOf keeps an earlier release away from the records of rollouts, whose gates it would drop.
 func formatOf(document Document) int {
 	switch document.(type) {
-	case *Revision, *Census, *Lane, *Domain, *Shard, *Ahead, *Lineage, *Description, *ContentStops, *Rollbacks:
+	case *Revision, *CountRecord, *Lane, *Domain, *Shard, *Ahead, *Lineage, *Description, *ContentStops, *Rollbacks:
 		return 2
 	}
 	return 1

@@ -198,7 +198,7 @@ func TestOnlyTheRecordsOfRolloutsAreWrittenInFormat2(t *testing.T) {
 		format   int
 	}{
 		{"revisions/cluster_prod-r1.json", assert.Must(records.Revision(ctx, ref)), 2},
-		{"rollouts/cluster_prod-r1/census-s.json", assert.Must(records.Census(ctx, ref, "s")), 2},
+		{"rollouts/cluster_prod-r1/census-s.json", assert.Must(records.CountRecord(ctx, ref, "s")), 2},
 		{"rollouts/cluster_prod-r1/lane-3.json", assert.Must(records.Lane(ctx, ref, 3)), 2},
 		{"rollouts/cluster_prod-r1/outcomes-4.json", assert.Must(records.Shard(ctx, ref, 4)), 2},
 		{"rollouts/cluster_prod-r1/description.json", assert.Must(records.Description(ctx, ref)), 2},

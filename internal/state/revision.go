@@ -39,10 +39,10 @@ type Revision struct {
 	// Owners are the MemberKeys of the targets that count parts of their own.
 	Owners []string `json:"owners,omitempty"`
 
-	// Tally sums up those other records. Stale is set if one has changed since Tallied.
-	Tally   *Tally    `json:"tally,omitempty"`
-	Tallied time.Time `json:"tallied,omitzero"`
-	Stale   bool      `json:"stale,omitempty"`
+	// Totals sum up those other records. Stale is set if one has changed since TotalsAt.
+	Totals   *Totals   `json:"tally,omitempty"`
+	TotalsAt time.Time `json:"tallied,omitzero"`
+	Stale    bool      `json:"stale,omitempty"`
 	// Admitted is set once a member has taken a place in this run.
 	Admitted bool `json:"admitted,omitempty"`
 	// Begun are the waves that have passed their gates, and Opened the gates that a person has opened.
@@ -118,7 +118,7 @@ func (r *Revision) Restart() {
 	r.Superseded = false
 	r.Described = false
 	r.Members = nil
-	r.Tally = nil
+	r.Totals = nil
 	r.Admitted = false
 	r.Begun = nil
 	r.Opened = nil

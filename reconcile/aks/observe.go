@@ -211,17 +211,17 @@ func (o *observer) readRole(ctx context.Context, n *need, scope resource) error 
 }
 
 func (o *observer) readRegistrations(ctx context.Context) error {
-	wanted := []registration{{o.want.Subscription, "Microsoft.ContainerService"}}
+	desired := []registration{{o.want.Subscription, "Microsoft.ContainerService"}}
 	if zone := o.want.CustomZone(); zone != "" {
-		wanted = append(wanted, registration{zone.Group().Subscription, "Microsoft.ContainerService"})
+		desired = append(desired, registration{zone.Group().Subscription, "Microsoft.ContainerService"})
 		if o.basic(zone) == nil {
-			wanted = append(wanted, registration{zone.Group().Subscription, "Microsoft.Network"})
+			desired = append(desired, registration{zone.Group().Subscription, "Microsoft.Network"})
 		}
 	}
 	if id := o.want.Identity; id != "" && o.basic(id) == nil {
-		wanted = append(wanted, registration{id.Group().Subscription, "Microsoft.ManagedIdentity"})
+		desired = append(desired, registration{id.Group().Subscription, "Microsoft.ManagedIdentity"})
 	}
-	for _, r := range slices.Compact(wanted) {
+	for _, r := range slices.Compact(desired) {
 		var provider struct{ RegistrationState azureState }
 		id := resource("/subscriptions/" + r.subscription + "/providers/" + r.namespace)
 		if err := o.resources.Get(ctx, ref(id, groupVersion), &provider); err != nil {

@@ -6,4 +6,4 @@ import (
 	"holdfast/internal/formats"
 )
 
-func TestStoredStatesOpenWhole(t *testing.T) { formats.WantMemoriesWhole[kindState](t, "CloudConfig") }
+func TestStoredStatesOpenWhole(t *testing.T) { formats.WantStatesWhole[kindState](t, "CloudConfig") }

@@ -41,7 +41,7 @@ func (o *observation) scopes() []fleet.ID {
 func isPattern(name string) bool { return strings.ContainsAny(name, "*?") }
 
 // matches reports whether a declaration keeps its file on a scale set.
-func matches(config *spec.CloudConfig, cluster *spec.Cluster, set *fleet.ScaleSet) bool {
+func matches(config *spec.CloudConfig, cluster *spec.Cluster, set *fleet.Resource) bool {
 	if config.Nodes == nil || config.Nodes.Excludes(set) {
 		return false
 	}

@@ -47,7 +47,7 @@ type observation struct {
 
 // listedPool is a scale set, or a Cluster's single machines, which are described as one.
 type listedPool struct {
-	set *fleet.ScaleSet
+	set *fleet.Resource
 	// machines is set for single machines, and found once one of them has been seen.
 	machines *spec.ClusterPool
 	found    *machinesState

@@ -15,7 +15,7 @@ import (
 // listPools finds the pools, in the order in which they take a revision, and their nodes.
 func (o *observer) listPools(ctx context.Context) error {
 	for _, scope := range o.scopes() {
-		err := o.compute.ScaleSets(ctx, scope, func(page []*fleet.ScaleSet) error {
+		err := o.compute.ScaleSets(ctx, scope, func(page []*fleet.Resource) error {
 			o.addScaleSets(page)
 			return nil
 		})
@@ -48,7 +48,7 @@ func inRolloutOrder(a, b *listedPool) int {
 	return -1
 }
 
-func (o *observer) addScaleSets(page []*fleet.ScaleSet) {
+func (o *observer) addScaleSets(page []*fleet.Resource) {
 	for _, set := range page {
 		isThis := func(pool *listedPool) bool { return pool.set.ID.Contains(set.ID) }
 		if matches(o.config, o.cluster, set) && !slices.ContainsFunc(o.listed, isThis) {

@@ -71,7 +71,7 @@ func (p *planner) planRestart(w spec.CloudConfigWorkload) restartPhase {
 	case live.RestartedFor != owed.Token:
 		p.proposeRestart(w, live)
 		return restartActive
-	case live.Settled || slices.Contains(owed.Ignored, name):
+	case live.RolledOut || slices.Contains(owed.Ignored, name):
 		return restartDone
 	case live.Manual:
 		p.conditions.Addf(drift.Held, RestartManual,
@@ -129,7 +129,7 @@ func (p *planner) proposeRestart(w spec.CloudConfigWorkload, live kube.Workload)
 		owed.Active = ""
 		owed.Since = time.Time{}
 		owed.Updated = 0
-		if !live.Settled {
+		if !live.RolledOut {
 			owed.Ignored = append(owed.Ignored, name)
 		}
 	})

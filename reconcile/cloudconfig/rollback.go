@@ -9,7 +9,7 @@ import (
 	"holdfast/reconcile/secrets"
 )
 
-// readCurrent finds the revision that is in force, and reads its secrets.
+// readCurrent finds the current revision, and reads its secrets.
 func (o *observer) readCurrent(ctx context.Context) error {
 	all, err := o.request.Records.Rollbacks(ctx)
 	if err != nil {

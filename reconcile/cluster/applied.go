@@ -16,9 +16,9 @@ const undeclaredKey = "/undeclared"
 // enforced lists what is enforced on a pool. nil stands for the removal of undeclared extensions.
 func (d *desiredCluster) enforced(pool *spec.ClusterPool) (list []*drift.DesiredExtension) {
 	desired := d.pools[pool.Name]
-	for _, wanted := range slices.Concat(desired.Extensions, desired.Ignored) {
-		if !wanted.Audit {
-			list = append(list, wanted)
+	for _, extension := range slices.Concat(desired.Extensions, desired.Ignored) {
+		if !extension.Audit {
+			list = append(list, extension)
 		}
 	}
 	if desired.Undeclared != spec.Keep {
@@ -28,16 +28,16 @@ func (d *desiredCluster) enforced(pool *spec.ClusterPool) (list []*drift.Desired
 }
 
 // appliedName names one of those on a pool or a machine, in the kind state.
-func appliedName(owner string, wanted *drift.DesiredExtension) string {
-	if wanted == nil {
+func appliedName(owner string, desired *drift.DesiredExtension) string {
+	if desired == nil {
 		return extensionOf(owner, undeclaredKey)
 	}
-	return extensionOf(owner, wanted.Name)
+	return extensionOf(owner, desired.Name)
 }
 
-func (d *desiredCluster) digestOf(pool *spec.ClusterPool, wanted *drift.DesiredExtension) string {
-	if wanted != nil {
-		return wanted.Digest
+func (d *desiredCluster) digestOf(pool *spec.ClusterPool, desired *drift.DesiredExtension) string {
+	if desired != nil {
+		return desired.Digest
 	}
 	var all []string
 	for _, declared := range d.pools[pool.Name].sets {
@@ -51,8 +51,8 @@ func (p *planner) recordApplied() {
 	applied := digests{}
 	ahead := digests{}
 	for _, pool := range p.SinglePools() {
-		for _, wanted := range p.enforced(pool) {
-			p.recordExtension(pool, wanted, applied, ahead)
+		for _, desired := range p.enforced(pool) {
+			p.recordExtension(pool, desired, applied, ahead)
 		}
 	}
 	p.state.Applied = applied
@@ -60,13 +60,13 @@ func (p *planner) recordApplied() {
 	p.state.ContentsStored = len(applied)+len(ahead) > 0
 }
 
-func (p *planner) recordExtension(pool *spec.ClusterPool, wanted *drift.DesiredExtension, applied, ahead digests) {
-	digest := p.digestOf(pool, wanted)
+func (p *planner) recordExtension(pool *spec.ClusterPool, desired *drift.DesiredExtension, applied, ahead digests) {
+	digest := p.digestOf(pool, desired)
 	have := set{}
 	for _, m := range p.machines[pool.Name] {
-		have.addIf(m.has(wanted), m.Name)
+		have.addIf(m.has(desired), m.Name)
 	}
-	name := appliedName(pool.Name, wanted)
+	name := appliedName(pool.Name, desired)
 	recorded := p.state.Applied[name] == digest
 	if len(have) > 0 && len(have) >= pool.Count {
 		applied[name] = digest
@@ -74,7 +74,7 @@ func (p *planner) recordExtension(pool *spec.ClusterPool, wanted *drift.DesiredE
 		applied[name] = earlier
 	}
 	for i := range pool.Count {
-		onMachine := appliedName(pool.MachineName(i), wanted)
+		onMachine := appliedName(pool.MachineName(i), desired)
 		last := p.state.Ahead[onMachine]
 		recorded = recorded || last == digest
 		if have[pool.MachineName(i)] {
@@ -84,17 +84,17 @@ func (p *planner) recordExtension(pool *spec.ClusterPool, wanted *drift.DesiredE
 			ahead[onMachine] = last
 		}
 	}
-	if wanted != nil && len(have) > 0 && (!recorded || !p.state.ContentsStored) {
-		p.out.Applied = append(p.out.Applied, wanted)
+	if desired != nil && len(have) > 0 && (!recorded || !p.state.ContentsStored) {
+		p.out.Applied = append(p.out.Applied, desired)
 	}
 }
 
 // has reports whether a machine has an extension as declared, and nothing says that it does not work.
-func (m *machine) has(wanted *drift.DesiredExtension) bool {
-	untried := slices.ContainsFunc(m.trials, func(t checkedTrial) bool {
-		return t.wanted == wanted && t.outcome != passed
+func (m *machine) has(desired *drift.DesiredExtension) bool {
+	untried := slices.ContainsFunc(m.rolloutWrites, func(t checkedWrite) bool {
+		return t.desired == desired && t.outcome != passed
 	})
-	return m.isAsDeclared(wanted) && !untried && !slices.Contains(m.failed, wanted)
+	return m.isAsDeclared(desired) && !untried && !slices.Contains(m.failed, desired)
 }
 
 // isNew reports whether a change does more than put back what the machine, or its whole pool, has had.
@@ -109,12 +109,12 @@ func (p *planner) isNew(m *machine, change *drift.Change) bool {
 }
 
 // lastApplied returns what a machine last had in place of an extension, or nil if that cannot be put back.
-func (p *planner) lastApplied(m *machine, wanted *drift.DesiredExtension) *drift.DesiredExtension {
-	digest := cmp.Or(p.state.Ahead[appliedName(m.Name, wanted)], p.state.Applied[appliedName(m.Pool.Name, wanted)])
-	if digest == "" || digest == wanted.Digest {
+func (p *planner) lastApplied(m *machine, desired *drift.DesiredExtension) *drift.DesiredExtension {
+	digest := cmp.Or(p.state.Ahead[appliedName(m.Name, desired)], p.state.Applied[appliedName(m.Pool.Name, desired)])
+	if digest == "" || digest == desired.Digest {
 		return nil
 	}
-	earlier, err := p.in.LastApplied(wanted, digest)
+	earlier, err := p.in.LastApplied(desired, digest)
 	if p.err == nil {
 		p.err = err
 	}
@@ -122,8 +122,8 @@ func (p *planner) lastApplied(m *machine, wanted *drift.DesiredExtension) *drift
 }
 
 // isRevoked reports whether the vault refuses a secret of an extension.
-func (p *planner) isRevoked(wanted *drift.DesiredExtension) bool {
-	for _, ref := range wanted.SecretRefs() {
+func (p *planner) isRevoked(desired *drift.DesiredExtension) bool {
+	for _, ref := range desired.SecretRefs() {
 		if _, err := p.in.Secrets.Secret(p.in.Reads, ref); secrets.IsRefused(err) {
 			return true
 		}

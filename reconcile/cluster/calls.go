@@ -65,7 +65,7 @@ func (w writer) reveal(ctx context.Context, secret template.Secret) (any, error)
 		read, err := w.secrets.Read(ctx, *secret.Ref)
 		return read.Value.Reveal(), err
 	}
-	payload, err := w.secrets.Payload(ctx, fleet.Extension{}, secret.Wanted)
+	payload, err := w.secrets.Payload(ctx, fleet.Extension{}, secret.Desired)
 	return json.RawMessage(payload.Protected.Reveal()), err
 }
 

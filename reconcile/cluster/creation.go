@@ -40,7 +40,7 @@ func (p *planner) listMissing() (missing []*template.Resource) {
 	}
 	for _, r := range missing {
 		for _, e := range r.Extensions {
-			p.noteInstall(r.Pool, e.Wanted)
+			p.noteInstall(r.Pool, e.Desired)
 		}
 	}
 	return missing
@@ -265,10 +265,10 @@ func (p *planner) creationJob(of part, batch []*template.Resource) job {
 			j.touches.Name = r.Name
 		}
 		for _, e := range r.Extensions {
-			j.sets = append(j.sets, p.pools[r.Pool.Name].ownerNames(e.Wanted)...)
+			j.sets = append(j.sets, p.pools[r.Pool.Name].ownerNames(e.Desired)...)
 			if r.Role == template.MachineAddOn {
-				added := drift.Change{Action: drift.Add, Name: e.Body.Name, Desired: e.Wanted, Body: e.Body}
-				p.noteChange(&j.notes, r.Pool, added, p.isNewToPool(r.Pool, e.Wanted))
+				added := drift.Change{Action: drift.Add, Name: e.Body.Name, Desired: e.Desired, Body: e.Body}
+				p.noteChange(&j.notes, r.Pool, added, p.isNewToPool(r.Pool, e.Desired))
 			}
 		}
 	}

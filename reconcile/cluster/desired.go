@@ -74,13 +74,13 @@ func (d *desiredCluster) inline(pool *spec.ClusterPool, state *kindState) templa
 	if declared.fallback != nil {
 		taken = *declared.fallback
 	}
-	for _, wanted := range taken.Extensions {
-		refused, leftOut := state.LeftOut[extensionOf(pool.Name, wanted.Name)]
-		if pause := declared.pauseOf(wanted); pause != nil {
-			taken = template.Hold(taken, wanted, drift.Hold{Code: pause.Code, Reason: wanted.Name + " is " + pause.Message})
+	for _, extension := range taken.Extensions {
+		refused, leftOut := state.LeftOut[extensionOf(pool.Name, extension.Name)]
+		if pause := declared.pauseOf(extension); pause != nil {
+			taken = template.Hold(taken, extension, drift.Hold{Code: pause.Code, Reason: extension.Name + " is " + pause.Message})
 		} else if leftOut {
 			hold := drift.Hold{Code: WriteSetAside, Reason: refused.Reason, Permission: refused.Permission}
-			taken = template.Hold(taken, wanted, hold)
+			taken = template.Hold(taken, extension, hold)
 		}
 	}
 	return template.Inline(taken, d.ScaleSet(pool), state.memo(pool, ""))
@@ -90,8 +90,8 @@ func (d *desiredCluster) inline(pool *spec.ClusterPool, state *kindState) templa
 func (d *desiredCluster) digest() string {
 	parts := []string{d.Digest}
 	for _, pool := range d.AllPools() {
-		for _, wanted := range d.pools[pool.Name].Extensions {
-			parts = append(parts, wanted.Digest)
+		for _, extension := range d.pools[pool.Name].Extensions {
+			parts = append(parts, extension.Digest)
 		}
 	}
 	return jsonvalue.Digest(parts)
@@ -108,25 +108,25 @@ func (d *desiredCluster) rolloutSets(pool *spec.ClusterPool) (sets []*spec.Exten
 }
 
 // owners returns the ExtensionSets that ask for an extension.
-func (d *desiredPool) owners(wanted *drift.DesiredExtension) (sets []*poolSet) {
+func (d *desiredPool) owners(extension *drift.DesiredExtension) (sets []*poolSet) {
 	for _, set := range d.sets {
-		if set.declares(wanted) {
+		if set.declares(extension) {
 			sets = append(sets, set)
 		}
 	}
 	return sets
 }
 
-func (d *desiredPool) ownerNames(wanted *drift.DesiredExtension) (names []string) {
-	for _, set := range d.owners(wanted) {
+func (d *desiredPool) ownerNames(extension *drift.DesiredExtension) (names []string) {
+	for _, set := range d.owners(extension) {
 		names = append(names, set.Name)
 	}
 	return names
 }
 
 // pauseOf returns the pause that keeps an extension from the pool, or nil.
-func (d *desiredPool) pauseOf(wanted *drift.DesiredExtension) *drift.Condition {
-	for _, set := range d.owners(wanted) {
+func (d *desiredPool) pauseOf(extension *drift.DesiredExtension) *drift.Condition {
+	for _, set := range d.owners(extension) {
 		if set.pause != nil {
 			return set.pause
 		}
@@ -136,8 +136,8 @@ func (d *desiredPool) pauseOf(wanted *drift.DesiredExtension) *drift.Condition {
 
 // pauseSubject returns the subject of the pause that keeps the extension with a key from the pool.
 func (d *desiredPool) pauseSubject(key string) string {
-	for _, wanted := range d.Extensions {
-		if pause := d.pauseOf(wanted); pause != nil && wanted.Key() == key {
+	for _, extension := range d.Extensions {
+		if pause := d.pauseOf(extension); pause != nil && extension.Key() == key {
 			return pause.Subject
 		}
 	}
@@ -146,12 +146,12 @@ func (d *desiredPool) pauseSubject(key string) string {
 
 // declares reports whether the ExtensionSet enforces an extension. nil stands
 // for the removal of an undeclared one, which belongs to every declaration.
-func (s *poolSet) declares(wanted *drift.DesiredExtension) bool {
-	if wanted == nil || wanted.Set == s.Name {
+func (s *poolSet) declares(extension *drift.DesiredExtension) bool {
+	if extension == nil || extension.Set == s.Name {
 		return true
 	}
 	return s.Mode == spec.Enforce && slices.ContainsFunc(s.Extensions, func(e spec.Extension) bool {
-		sameType := e.Publisher != "" && e.ExtensionType().Is(wanted.ExtensionType())
-		return !e.Presence && (sameType || drift.Key(e.Name) == wanted.Key())
+		sameType := e.Publisher != "" && e.ExtensionType().Is(extension.ExtensionType())
+		return !e.Presence && (sameType || drift.Key(e.Name) == extension.Key())
 	})
 }

@@ -11,19 +11,19 @@ import (
 	"holdfast/internal/spec/bootstrap"
 )
 
-// reviewVersion holds a cluster that is known to run another. Until its control plane has settled, the last report may be out of date.
-func (p *planner) reviewVersion(settled bool) {
+// reviewVersion holds a cluster that is known to run another. Until its control plane is stable, the last report may be out of date.
+func (p *planner) reviewVersion(stable bool) {
 	report, machine := p.latestReport()
 	version := report.Version
 	afterwards := ", after which " + p.reportAgain(machine)
 	if api := p.seen.api; api != nil && api.Version != "" {
 		version = api.Version
 		afterwards = ""
-		settled = true
+		stable = true
 	}
 	switch {
 	case version == "" || version == p.Kubeadm.Version:
-	case !settled:
+	case !stable:
 		p.out.Notice("the cluster last reported Kubernetes %s, and Holdfast never upgrades it: "+
 			"it will be held, unless kubeadm upgrade has brought it to %s", version, p.Kubeadm.Version)
 	default:
@@ -65,7 +65,7 @@ func (p *planner) showDifference(name, have, want string) {
 }
 
 // recordInherited takes for applied the manifests that a cluster of the first edition has when it is first seen.
-// It cannot wait for the control plane to settle, since the next bootstrap needs them.
+// It cannot wait for the control plane to be stable, since the next bootstrap needs them.
 func (p *planner) recordInherited() {
 	known := &p.state.Kubernetes
 	isRecorded := len(known.Inherited) > 0 || known.InheritedNone
@@ -121,12 +121,12 @@ func (p *planner) reviewManifests() {
 }
 
 // inheriting keeps the bootstrap of a cluster that has no list of applied manifests from applying them all again.
-func (p *planner) inheriting(wanted *drift.DesiredExtension) *drift.DesiredExtension {
-	if wanted == nil || len(p.state.Kubernetes.Inherited) == 0 {
-		return wanted
+func (p *planner) inheriting(desired *drift.DesiredExtension) *drift.DesiredExtension {
+	if desired == nil || len(p.state.Kubernetes.Inherited) == 0 {
+		return desired
 	}
-	told := *wanted
-	told.Sent = bootstrap.Inheriting(wanted.Sent, p.state.Kubernetes.Inherited)
+	told := *desired
+	told.Sent = bootstrap.Inheriting(desired.Sent, p.state.Kubernetes.Inherited)
 	return &told
 }
 

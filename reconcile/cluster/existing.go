@@ -66,7 +66,7 @@ func (p *planner) lacksExtensions(r *template.Resource) bool {
 	live := p.seen.machines[key(r.ID)]
 	missing := func(e template.Extension) bool {
 		// What only an earlier revision declares is not added later.
-		declared := p.pools[r.Pool.Name].find(e.Wanted.Key(), e.Body.ExtensionType) != nil
+		declared := p.pools[r.Pool.Name].find(e.Desired.Key(), e.Body.ExtensionType) != nil
 		return declared && (live == nil || fleet.FindType(live.Extensions, e.Body.ExtensionType) == nil)
 	}
 	return p.hasFailedExtension(r) || slices.ContainsFunc(p.inputs.Extensions[r.Pool.Name], missing)

@@ -76,14 +76,14 @@ func (p *planner) failures(resources []*template.Resource) string {
 func refusedExtensions(j job, fault *azure.Error) (names []string) {
 	for _, r := range j.create {
 		if r.Role == template.MachineAddOn && (isAbout(fault, r.Name) || isAbout(fault, r.Extensions[0].Body.Name)) {
-			names = append(names, extensionOf(r.Pool.Name, r.Extensions[0].Wanted.Name))
+			names = append(names, extensionOf(r.Pool.Name, r.Extensions[0].Desired.Name))
 		}
 		if r.Role != template.ScaleSet {
 			continue
 		}
 		for _, e := range r.Extensions {
 			if !strings.EqualFold(e.Body.Name, r.Name) && isAbout(fault, e.Body.Name) {
-				names = append(names, extensionOf(r.Pool.Name, e.Wanted.Name))
+				names = append(names, extensionOf(r.Pool.Name, e.Desired.Name))
 			}
 		}
 	}

@@ -41,7 +41,7 @@ func (o *observed) readFallbacks(ctx context.Context, req kind.Request) error {
 	return nil
 }
 
-func (d *desiredPool) readFallback(ctx context.Context, req kind.Request, view *fleet.ScaleSet) error {
+func (d *desiredPool) readFallback(ctx context.Context, req kind.Request, view *fleet.Resource) error {
 	revisions := maps.Clone(d.revisions)
 	for _, declared := range d.sets {
 		earlier, err := lazy.Do(ctx, func(reads *lazy.Reads) ([]*drift.DesiredExtension, error) {
@@ -72,7 +72,7 @@ func (d *desiredPool) readFallback(ctx context.Context, req kind.Request, view *
 // earlierOf returns nil if the current revision is the one to take. A bootstrap's always is, since an earlier
 // token may join nothing, and so is a rotation of the pool's own secrets, whose earlier versions are not kept.
 func (d *desiredPool) earlierOf(
-	reads *lazy.Reads, req kind.Request, declared *poolSet, view *fleet.ScaleSet,
+	reads *lazy.Reads, req kind.Request, declared *poolSet, view *fleet.Resource,
 ) ([]*drift.DesiredExtension, error) {
 	if declared.rollout == nil || declared.bootstrap || declared.rollout.IsRotation() {
 		return nil, nil
@@ -89,8 +89,8 @@ func (d *desiredPool) fallsBack() bool {
 }
 
 // earlierFor returns what a new machine takes in place of an extension, or nil.
-func (d *desiredPool) earlierFor(wanted *drift.DesiredExtension) *drift.DesiredExtension {
-	i := slices.IndexFunc(d.fallback.Extensions, func(e *drift.DesiredExtension) bool { return e.Key() == wanted.Key() && !e.Audit })
+func (d *desiredPool) earlierFor(extension *drift.DesiredExtension) *drift.DesiredExtension {
+	i := slices.IndexFunc(d.fallback.Extensions, func(e *drift.DesiredExtension) bool { return e.Key() == extension.Key() && !e.Audit })
 	if i < 0 {
 		return nil
 	}
@@ -102,9 +102,9 @@ func (d *desiredPool) deferred() (list []*drift.DesiredExtension) {
 	if d.fallback == nil {
 		return nil
 	}
-	for _, wanted := range d.Extensions {
-		if earlier := d.earlierFor(wanted); !wanted.Audit && (earlier == nil || earlier.Digest != wanted.Digest) {
-			list = append(list, wanted)
+	for _, extension := range d.Extensions {
+		if earlier := d.earlierFor(extension); !extension.Audit && (earlier == nil || earlier.Digest != extension.Digest) {
+			list = append(list, extension)
 		}
 	}
 	return list
@@ -118,13 +118,13 @@ func (p *planner) recordFallbacks() {
 			continue
 		}
 		declared := p.pools[r.Pool.Name]
-		for _, wanted := range declared.deferred() {
-			p.state.unapply(r.Pool, wanted, r.Name)
-			onMachine := appliedName(r.Name, wanted)
+		for _, extension := range declared.deferred() {
+			p.state.unapply(r.Pool, extension, r.Name)
+			onMachine := appliedName(r.Name, extension)
 			if missing {
 				delete(p.state.Ahead, onMachine)
 			}
-			earlier := declared.earlierFor(wanted)
+			earlier := declared.earlierFor(extension)
 			if earlier == nil || p.state.Ahead[onMachine] != "" {
 				continue
 			}
@@ -137,15 +137,15 @@ func (p *planner) recordFallbacks() {
 }
 
 // unapply notes that an extension which a whole pool has had is not had by a new machine.
-func (s *kindState) unapply(pool *spec.ClusterPool, wanted *drift.DesiredExtension, machine string) {
-	onPool := appliedName(pool.Name, wanted)
-	if s.Applied[onPool] != wanted.Digest {
+func (s *kindState) unapply(pool *spec.ClusterPool, extension *drift.DesiredExtension, machine string) {
+	onPool := appliedName(pool.Name, extension)
+	if s.Applied[onPool] != extension.Digest {
 		return
 	}
 	delete(s.Applied, onPool)
 	for i := range pool.Count {
-		if other := pool.MachineName(i); other != machine && s.Ahead[appliedName(other, wanted)] == "" {
-			s.Ahead[appliedName(other, wanted)] = wanted.Digest
+		if other := pool.MachineName(i); other != machine && s.Ahead[appliedName(other, extension)] == "" {
+			s.Ahead[appliedName(other, extension)] = extension.Digest
 		}
 	}
 }
@@ -157,8 +157,8 @@ func (p *planner) failedFallbacks(m *machine) (list []*drift.DesiredExtension) {
 	}
 	declared := p.pools[m.Pool.Name]
 	met := extensions.Plan(*declared.fallback, m.live.Extensions, p.memoOf(m)).Met
-	for _, wanted := range m.deferred {
-		earlier := declared.earlierFor(wanted)
+	for _, extension := range m.deferred {
+		earlier := declared.earlierFor(extension)
 		if live := met[earlier]; live != nil && live.State.Is(fleet.Failed) {
 			list = append(list, earlier)
 		}

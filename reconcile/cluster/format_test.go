@@ -6,4 +6,4 @@ import (
 	"holdfast/internal/formats"
 )
 
-func TestStoredMemoriesOpenWhole(t *testing.T) { formats.WantMemoriesWhole[kindState](t, "Cluster") }
+func TestStoredStatesOpenWhole(t *testing.T) { formats.WantStatesWhole[kindState](t, "Cluster") }

@@ -26,7 +26,7 @@ func (p *planner) reviewGroup() *drift.Condition {
 
 	empty := !slices.ContainsFunc(p.resources, func(r *template.Resource) bool { return p.existing(r) != nil })
 	// A group can go and come back between two passes. Its deployment history goes with it.
-	historyGone := p.state.Witness != "" && p.seen.deployments[p.state.Witness] == nil
+	historyGone := p.state.KnownDeployment != "" && p.seen.deployments[p.state.KnownDeployment] == nil
 	if p.state.Deleted || empty && historyGone {
 		hold := p.unlessForced("group", held(ClusterGroupRecreated, "the resource group %s seems to have been "+
 			"deleted since Holdfast knew it; --force builds the cluster there anew", p.ResourceGroup))
@@ -41,7 +41,7 @@ func (p *planner) reviewGroup() *drift.Condition {
 	p.state.Group = key(p.Group().String())
 	p.state.Prefix = p.Prefix()
 	if len(p.seen.deployments) > 0 {
-		p.state.Witness = slices.Min(slices.Collect(maps.Keys(p.seen.deployments)))
+		p.state.KnownDeployment = slices.Min(slices.Collect(maps.Keys(p.seen.deployments)))
 	}
 	return nil
 }

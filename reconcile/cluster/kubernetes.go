@@ -45,9 +45,9 @@ func (p *planner) reviewKubernetes() {
 		p.recordInherited()
 		p.reviewCertificates()
 		p.reviewRanges()
-		settled := p.hasSettledControlPlane()
-		p.reviewVersion(settled)
-		if !settled {
+		stable := p.hasStableControlPlane()
+		p.reviewVersion(stable)
+		if !stable {
 			return // it is not in sync, and what it has reported is about to be replaced
 		}
 		p.reviewManifests()
@@ -67,25 +67,25 @@ func (p *planner) holdIncomplete() bool {
 
 func (p *planner) planeMachines() []*machine { return p.machines[spec.ClusterControlPlaneName] }
 
-// hasSettledControlPlane reports whether some machine has run the declared bootstrap, and no other that runs is yet to.
-func (p *planner) hasSettledControlPlane() bool {
-	settled := false
+// hasStableControlPlane reports whether some machine has run the declared bootstrap, and no other that runs is yet to.
+func (p *planner) hasStableControlPlane() bool {
+	stable := false
 	for _, m := range p.planeMachines() {
-		wanted := extensions.Named(m.desired, spec.ClusterBootstrapName)
+		desired := extensions.Named(m.desired, spec.ClusterBootstrapName)
 		switch {
-		case wanted != nil && m.hasRun(wanted):
-			settled = true
+		case desired != nil && m.hasRun(desired):
+			stable = true
 		case m.isReachable():
 			return false
 		}
 	}
-	return settled
+	return stable
 }
 
 // hasRun reports whether an extension is as declared, and has succeeded.
-func (m *machine) hasRun(wanted *drift.DesiredExtension) bool {
-	live := fleet.Find(m.live.Extensions, wanted.Name)
-	changes := slices.ContainsFunc(m.plan.Changes, func(c drift.Change) bool { return c.Desired == wanted })
+func (m *machine) hasRun(desired *drift.DesiredExtension) bool {
+	live := fleet.Find(m.live.Extensions, desired.Name)
+	changes := slices.ContainsFunc(m.plan.Changes, func(c drift.Change) bool { return c.Desired == desired })
 	return live != nil && live.State.Is(fleet.Succeeded) && !changes
 }
 

@@ -30,8 +30,8 @@ type machine struct {
 	failed []*drift.DesiredExtension
 	// working are those that are as declared and have run well, if the machine is healthy.
 	working []*drift.DesiredExtension
-	// trials are the new changes that it has been sent.
-	trials []checkedTrial
+	// rolloutWrites are the new changes that it has been sent.
+	rolloutWrites []checkedWrite
 }
 
 func (p *planner) inspectMachines() {
@@ -62,16 +62,16 @@ func (p *planner) inspect(pool *spec.ClusterPool) (machines []*machine) {
 	}
 	p.keepPredecessors(pool, machines)
 	for _, m := range machines {
-		for _, wanted := range m.desired.Extensions {
-			live := m.plan.Met[wanted]
-			if live != nil && !wanted.Audit && live.State.Is(fleet.Failed) {
-				m.failed = append(m.failed, wanted)
+		for _, desired := range m.desired.Extensions {
+			live := m.plan.Met[desired]
+			if live != nil && !desired.Audit && live.State.Is(fleet.Failed) {
+				m.failed = append(m.failed, desired)
 			}
 		}
 		m.failed = append(m.failed, p.failedFallbacks(m)...)
-		for _, wanted := range p.enforced(pool) {
-			if m.isHealthy() && m.works(wanted) {
-				m.working = append(m.working, wanted)
+		for _, desired := range p.enforced(pool) {
+			if m.isHealthy() && m.works(desired) {
+				m.working = append(m.working, desired)
 			}
 		}
 		p.markReportOnly(m)
@@ -84,8 +84,8 @@ func (p *planner) compare(m *machine) {
 	list := slices.Clone(m.live.Extensions)
 	for i := range list {
 		e := &list[i]
-		if wanted := extensions.Declaration(m.desired, e); wanted != nil && p.Stack != nil {
-			e.ProvisionAfter = wanted.ProvisionAfter // Azure Stack Hub cannot store an order
+		if desired := extensions.Declaration(m.desired, e); desired != nil && p.Stack != nil {
+			e.ProvisionAfter = desired.ProvisionAfter // Azure Stack Hub cannot store an order
 		}
 		if e.Name == spec.ClusterBootstrapName && !e.State.Is(fleet.Succeeded) {
 			// The leave to found the cluster is a difference only once it has been used.
@@ -97,21 +97,21 @@ func (p *planner) compare(m *machine) {
 }
 
 // ignore leaves an extension of a machine as it is.
-func (p *planner) ignore(m *machine, wanted *drift.DesiredExtension) {
-	m.desired = template.Ignore(m.desired, wanted)
+func (p *planner) ignore(m *machine, desired *drift.DesiredExtension) {
+	m.desired = template.Ignore(m.desired, desired)
 	p.compare(m)
 }
 
 // passOver plans again without a change that must wait, so that it keeps no other waiting, and returns the next.
 // In place of one that waits for its revision, the machine keeps what it had.
 func (p *planner) passOver(m *machine, waiting *drift.Change) *drift.Change {
-	wanted := waiting.Desired
+	desired := waiting.Desired
 	switch {
-	case slices.Contains(m.desired.Extensions, wanted):
-		turnedAway := len(p.revisionWaits(m, waiting)) > 0 || slices.Contains(m.deferred, wanted)
-		m.desired = template.Ignore(m.desired, wanted)
+	case slices.Contains(m.desired.Extensions, desired):
+		turnedAway := len(p.revisionWaits(m, waiting)) > 0 || slices.Contains(m.deferred, desired)
+		m.desired = template.Ignore(m.desired, desired)
 		if turnedAway {
-			p.keepLastApplied(m, wanted)
+			p.keepLastApplied(m, desired)
 		}
 	case m.desired.Undeclared != spec.Keep:
 		m.desired.Undeclared = spec.Keep
@@ -126,8 +126,8 @@ func (p *planner) passOver(m *machine, waiting *drift.Change) *drift.Change {
 	return &m.plan.Changes[i]
 }
 
-func (p *planner) keepLastApplied(m *machine, wanted *drift.DesiredExtension) {
-	if earlier := p.lastApplied(m, wanted); earlier != nil {
+func (p *planner) keepLastApplied(m *machine, desired *drift.DesiredExtension) {
+	if earlier := p.lastApplied(m, desired); earlier != nil {
 		m.desired.Extensions = append(m.desired.Extensions, earlier)
 	}
 }

@@ -56,7 +56,7 @@ func (p *planner) planPool(pool *spec.ClusterPool) []job {
 	} else {
 		for _, m := range machines {
 			p.report(m)
-			p.reportTrials(m)
+			p.reportWrites(m)
 		}
 		for _, m := range p.rerunsFirst(healthyFirst(machines)) {
 			p.planMachine(batch, m)
@@ -164,11 +164,11 @@ func (p *planner) markReportOnly(m *machine) {
 
 // report says how a machine stands.
 func (p *planner) report(m *machine) {
-	for _, wanted := range m.failed {
+	for _, desired := range m.failed {
 		p.out.Conditions.Addf(drift.Failed, SingleMachineFailed,
 			"%s has failed on %s: see az vm get-instance-view -g %s -n %[2]s; "+
 				"it runs again once its declaration changes, or you delete the extension",
-			wanted.Name, m.Name, p.ResourceGroup)
+			desired.Name, m.Name, p.ResourceGroup)
 	}
 	for _, hold := range m.plan.Holds {
 		where := m.Name
@@ -234,19 +234,19 @@ func (p *planner) extensionJob(m *machine, change drift.Change) job {
 		p.noteChange(&j.notes, m.Pool, change, !p.isEarlier(m, &change) && p.isNew(m, &change))
 	}
 	if members := p.membersOf(m.Pool, &change); len(members) > 0 && p.bringsRevision(m, &change) {
-		j.trial = &trial{Digest: p.digestOf(m.Pool, change.Desired), At: p.in.Now, WasUnhealthy: !m.isHealthy()}
+		j.rolloutWrite = &rolloutWrite{Digest: p.digestOf(m.Pool, change.Desired), At: p.in.Now, WasUnhealthy: !m.isHealthy()}
 		for _, mb := range members {
 			if mb.Answer.Open {
 				j.places = append(j.places, mb.Place)
 			} else {
-				j.trial.Forced = true
+				j.rolloutWrite.Forced = true
 			}
 		}
 	}
 	if p.state.Founding && isFounder(m.Resource) && change.Key() == spec.ClusterBootstrapName {
-		founding := template.Extension{Body: change.Body, Wanted: change.Desired}.Founding()
+		founding := template.Extension{Body: change.Body, Desired: change.Desired}.Founding()
 		j.change.Body = founding.Body
-		j.change.Desired = founding.Wanted
+		j.change.Desired = founding.Desired
 	} else if m.isControlPlaneBootstrap(&change) {
 		j.change.Desired = p.inheriting(change.Desired)
 	}

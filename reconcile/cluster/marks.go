@@ -28,9 +28,9 @@ func (p *planner) memoOf(m *machine) func(string) drift.Memo {
 	recorded := p.state.memo(m.Pool, m.Name)
 	return func(name string) drift.Memo {
 		memo := recorded(name)
-		for _, wanted := range m.desired.Extensions {
-			if wanted.Key() == name && !wanted.Audit {
-				memo.Tampered = p.tampered[drift.Key(p.changeNameOf(m.Resource, wanted))]
+		for _, desired := range m.desired.Extensions {
+			if desired.Key() == name && !desired.Audit {
+				memo.Tampered = p.tampered[drift.Key(p.changeNameOf(m.Resource, desired))]
 			}
 		}
 		return memo
@@ -45,19 +45,19 @@ func (p *planner) listProtected() {
 			continue
 		}
 		desired := p.pools[r.Pool.Name].Desired
-		for _, wanted := range slices.Concat(desired.Extensions, desired.Ignored) {
-			if !wanted.Audit && (wanted.Protected() || slices.Contains(desired.Ignored, wanted)) {
-				p.out.Protected = append(p.out.Protected, p.changeNameOf(r, wanted))
+		for _, extension := range slices.Concat(desired.Extensions, desired.Ignored) {
+			if !extension.Audit && (extension.Protected() || slices.Contains(desired.Ignored, extension)) {
+				p.out.Protected = append(p.out.Protected, p.changeNameOf(r, extension))
 			}
 		}
 	}
 }
 
 // changeNameOf goes by the name that an extension has on a machine, which may be an alias.
-func (p *planner) changeNameOf(r *template.Resource, wanted *drift.DesiredExtension) string {
-	live := fleet.FindType(p.liveExtensions(r), wanted.ExtensionType())
+func (p *planner) changeNameOf(r *template.Resource, desired *drift.DesiredExtension) string {
+	live := fleet.FindType(p.liveExtensions(r), desired.ExtensionType())
 	if live == nil {
-		return nameOn(wanted.Name, r.Name)
+		return nameOn(desired.Name, r.Name)
 	}
 	return nameOn(live.Name, r.Name)
 }
@@ -72,19 +72,19 @@ func (p *planner) recordMarks() {
 		}
 		desired := p.pools[r.Pool.Name].Desired
 		live := p.liveExtensions(r)
-		for _, wanted := range slices.Concat(desired.Extensions, desired.Ignored) {
+		for _, extension := range slices.Concat(desired.Extensions, desired.Ignored) {
 			mark := ""
-			if e := fleet.FindType(live, wanted.ExtensionType()); e != nil {
+			if e := fleet.FindType(live, extension.ExtensionType()); e != nil {
 				mark = drift.MarkOf(e)
 			}
-			onMachine := extensionOf(r.Name, wanted.Name)
-			onPool := extensionOf(r.Pool.Name, wanted.Name)
+			onMachine := extensionOf(r.Name, extension.Name)
+			onPool := extensionOf(r.Pool.Name, extension.Name)
 			if r.Role == template.Machine && (mark != "" || p.state.Written[onMachine]) {
 				written[onMachine] = true
 			}
 			earlier := p.state.Marks[onPool]
 			switch {
-			case mark != "" && marks[onPool] != wanted.Mark:
+			case mark != "" && marks[onPool] != extension.Mark:
 				marks[onPool] = mark
 			case marks[onPool] == "" && earlier != "":
 				marks[onPool] = earlier
@@ -114,24 +114,24 @@ func (p *planner) liveExtensions(r *template.Resource) (list []fleet.Extension) 
 // holdUnverified keeps protected settings that were never sent from counting as in sync, and from being sent unasked.
 func (p *planner) holdUnverified(m *machine) {
 	memo := p.state.memo(m.Pool, m.Name)
-	for _, wanted := range m.desired.Extensions {
-		live := m.plan.Met[wanted]
-		if live == nil || !wanted.Protected() || wanted.Shadow || drift.MarkOf(live) != "" || memo(wanted.Key()).Ours {
+	for _, desired := range m.desired.Extensions {
+		live := m.plan.Met[desired]
+		if live == nil || !desired.Protected() || desired.Shadow || drift.MarkOf(live) != "" || memo(desired.Key()).Ours {
 			continue
 		}
-		if wanted.Audit {
+		if desired.Audit {
 			p.out.Conditions.Addf(drift.Drifted, SingleMachineUnverified,
 				"%s on %s is unverified: Holdfast never wrote its protected settings", live.Name, m.Name)
-			p.ignore(m, wanted)
+			p.ignore(m, desired)
 			continue
 		}
-		name := extensionOf(m.Name, wanted.Name)
+		name := extensionOf(m.Name, desired.Name)
 		hold := p.unlessForced("adopt "+name, held(SingleMachineUnverified,
 			"Holdfast never wrote %s on %s, so its declared protected settings have not been sent; "+
 				"--force writes them, and reruns it", live.Name, m.Name))
 		if hold != nil {
 			p.out.Conditions.Add(*hold)
-			p.ignore(m, wanted)
+			p.ignore(m, desired)
 			continue
 		}
 		p.state.Written[name] = true

@@ -52,8 +52,8 @@ func (p *planner) newMember(pool *spec.ClusterPool, declared *poolSet) *member {
 				unfinished = unfinished || m.isReachable()
 			}
 		}
-		for _, t := range m.trials {
-			if !declared.declares(t.wanted) {
+		for _, t := range m.rolloutWrites {
+			if !declared.declares(t.desired) {
 				continue
 			}
 			mb.verifying = mb.verifying || t.outcome == verifying
@@ -93,21 +93,21 @@ func (p *planner) bringsRevision(m *machine, change *drift.Change) bool {
 // verifies reports whether a machine of a pool works with the whole of a revision, and none has failed with it.
 func (p *planner) verifies(pool *spec.ClusterPool, declared *poolSet) bool {
 	desired := p.pools[pool.Name]
-	enforces := func(wanted *drift.DesiredExtension) bool { return !wanted.Audit && declared.declares(wanted) }
+	enforces := func(extension *drift.DesiredExtension) bool { return !extension.Audit && declared.declares(extension) }
 	if declared.partial || slices.ContainsFunc(desired.Ignored, enforces) {
 		return false // what it has left out is still untried
 	}
 	verified := false
 	for _, m := range p.machines[pool.Name] {
 		works := m.isHealthy()
-		for _, wanted := range desired.Extensions {
-			if !enforces(wanted) {
+		for _, extension := range desired.Extensions {
+			if !enforces(extension) {
 				continue
 			}
-			if m.hasFailedWith(wanted) {
+			if m.hasFailedWith(extension) {
 				return false
 			}
-			works = works && m.works(wanted)
+			works = works && m.works(extension)
 		}
 		verified = verified || works
 	}

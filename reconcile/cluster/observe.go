@@ -228,8 +228,8 @@ func (o *observer) askForMachine(r *template.Resource) {
 }
 
 func (o *observer) askForCollectionRule(r *template.Resource) {
-	needsOne := func(wanted *drift.DesiredExtension) bool {
-		return slices.Contains(wanted.Needs(), spec.DataCollectionRule)
+	needsOne := func(desired *drift.DesiredExtension) bool {
+		return slices.Contains(desired.Needs(), spec.DataCollectionRule)
 	}
 	if !slices.ContainsFunc(o.desired.pools[r.Pool.Name].Extensions, needsOne) {
 		return
@@ -252,8 +252,8 @@ func (o *observer) askForDeployments() {
 			names[partOf(r).deployment(o.desired.Cluster)] = true
 		}
 	}
-	if !anything && o.state.Witness != "" {
-		names[o.state.Witness] = true
+	if !anything && o.state.KnownDeployment != "" {
+		names[o.state.KnownDeployment] = true
 	}
 	for name := range names {
 		read := func(ctx context.Context) (*liveDeployment, error) { return o.readDeployment(ctx, name) }

@@ -57,8 +57,8 @@ type planner struct {
 }
 
 type install struct {
-	pool   *spec.ClusterPool
-	wanted *drift.DesiredExtension
+	pool    *spec.ClusterPool
+	desired *drift.DesiredExtension
 }
 
 func (p *planner) plan() {
@@ -91,7 +91,7 @@ func (p *planner) plan() {
 
 	p.followRetries()
 	p.inspectMachines()
-	p.checkTrials()
+	p.checkWrites()
 	p.recordFallbacks()
 	p.recordApplied()
 	p.recordOrigins()
@@ -141,7 +141,7 @@ func (p *planner) checkOffers() {
 	// The only error is that of a missing reading, after which the plan is made again.
 	notices, _ := lazy.Together(p.in.Reads, func(reads *lazy.Reads) (notices []string, _ error) {
 		for _, i := range p.installs {
-			notices = append(notices, p.in.ExtensionSets.CheckOffer(reads, p.ScaleSet(i.pool), i.wanted))
+			notices = append(notices, p.in.ExtensionSets.CheckOffer(reads, p.ScaleSet(i.pool), i.desired))
 		}
 		return notices, nil
 	})
@@ -158,9 +158,9 @@ func (p *planner) deployment(of part) *liveDeployment {
 	return p.seen.deployments[of.deployment(p.Cluster)]
 }
 
-func (p *planner) noteInstall(pool *spec.ClusterPool, wanted *drift.DesiredExtension) {
-	if !slices.Contains(p.installs, install{pool, wanted}) {
-		p.installs = append(p.installs, install{pool, wanted})
+func (p *planner) noteInstall(pool *spec.ClusterPool, desired *drift.DesiredExtension) {
+	if !slices.Contains(p.installs, install{pool, desired}) {
+		p.installs = append(p.installs, install{pool, desired})
 	}
 }
 

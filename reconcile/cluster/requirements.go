@@ -17,23 +17,23 @@ func (p *planner) checkRequirements(m *machine) {
 	if m.fresh {
 		return
 	}
-	for _, wanted := range m.desired.Extensions {
-		if wanted.Prerequisites != nil {
+	for _, desired := range m.desired.Extensions {
+		if desired.Prerequisites != nil {
 			p.out.Notice("a Cluster's single machines are not given the prerequisites of %s, "+
-				"and any identity or rule is taken for a named one", wanted.Name)
+				"and any identity or rule is taken for a named one", desired.Name)
 		}
-		for _, need := range wanted.Needs() {
+		for _, need := range desired.Needs() {
 			lack := p.lack(m, need)
 			if lack == "" {
 				continue
 			}
 			status := drift.Drifted
-			if !wanted.Audit {
+			if !desired.Audit {
 				status = drift.Held
-				p.ignore(m, wanted)
+				p.ignore(m, desired)
 			}
 			p.out.Conditions.Addf(status, extensions.RequirementUnmet,
-				"%s cannot work on %s without %s", wanted.Name, m.Name, lack)
+				"%s cannot work on %s without %s", desired.Name, m.Name, lack)
 		}
 	}
 }
@@ -61,7 +61,7 @@ func (p *planner) keepPredecessors(pool *spec.ClusterPool, machines []*machine) 
 		if old.RemoveAfter == "" || old.Audit || verifiedOn(machines, extensions.Named(desired, old.RemoveAfter)) {
 			continue
 		}
-		isOld := func(e fleet.Extension) bool { return extensions.Unwanted(old, &e) }
+		isOld := func(e fleet.Extension) bool { return extensions.IsBanned(old, &e) }
 		for _, m := range machines {
 			if !slices.ContainsFunc(m.live.Extensions, isOld) {
 				continue
@@ -74,16 +74,16 @@ func (p *planner) keepPredecessors(pool *spec.ClusterPool, machines []*machine) 
 }
 
 // verifiedOn reports whether an extension is as declared, and healthy, on every machine that runs.
-func verifiedOn(machines []*machine, wanted *drift.DesiredExtension) bool {
-	if wanted == nil {
+func verifiedOn(machines []*machine, desired *drift.DesiredExtension) bool {
+	if desired == nil {
 		return false
 	}
 	var instances []fleet.Instance
 	for _, m := range machines {
-		if m.plan.Met[wanted] == nil && m.live.Power != fleet.Stopped {
+		if m.plan.Met[desired] == nil && m.live.Power != fleet.Stopped {
 			return false
 		}
 		instances = append(instances, *m.live)
 	}
-	return len(batch.Unverified(wanted.ExtensionType(), nil, instances)) == 0
+	return len(batch.Unverified(desired.ExtensionType(), nil, instances)) == 0
 }

@@ -42,42 +42,42 @@ func (p *planner) retryOf(pool *spec.ClusterPool, declared *poolSet) time.Time {
 	return at
 }
 
-// retry marks the pool's failed trials. One that has come right since is left as it is.
+// retry marks the pool's failed writes. One that has come right since is left as it is.
 func (p *planner) retry(pool *spec.ClusterPool, declared *poolSet) {
 	for _, r := range p.resources {
 		live := p.seen.machines[key(r.ID)]
 		if r.Pool != pool || r.Role != template.Machine || live == nil {
 			continue
 		}
-		for _, wanted := range p.pools[pool.Name].Extensions {
-			name := appliedName(r.Name, wanted)
-			t := p.state.Trials[name]
-			e := fleet.FindType(live.Extensions, wanted.ExtensionType())
-			if e == nil || t.Digest != wanted.Digest || wanted.RequiredAtCreation || !declared.declares(wanted) {
+		for _, desired := range p.pools[pool.Name].Extensions {
+			name := appliedName(r.Name, desired)
+			t := p.state.RolloutWrites[name]
+			e := fleet.FindType(live.Extensions, desired.ExtensionType())
+			if e == nil || t.Digest != desired.Digest || desired.RequiredAtCreation || !declared.declares(desired) {
 				continue
 			}
 			t.Rerun = e.State.Is(fleet.Failed) || !t.Doubted.IsZero() && batch.Unhealthy(live)
-			p.state.Trials[name] = t
+			p.state.RolloutWrites[name] = t
 		}
 	}
 }
 
 // planReruns deletes each extension that is to run again, after which it is added like any that is missing.
 func (p *planner) planReruns(m *machine) {
-	for _, wanted := range m.desired.Extensions {
-		live := m.plan.Met[wanted]
-		t := p.state.Trials[appliedName(m.Name, wanted)]
-		if live == nil || !t.Rerun || t.Digest != wanted.Digest {
+	for _, desired := range m.desired.Extensions {
+		live := m.plan.Met[desired]
+		t := p.state.RolloutWrites[appliedName(m.Name, desired)]
+		if live == nil || !t.Rerun || t.Digest != desired.Digest {
 			continue
 		}
-		delete(m.plan.Met, wanted)
+		delete(m.plan.Met, desired)
 		m.plan.Changes = slices.Insert(m.plan.Changes, 0, drift.Change{
 			Action:      drift.Replace,
 			Name:        live.Name,
-			Desired:     wanted,
+			Desired:     desired,
 			Live:        live,
 			Body:        *live,
-			Fingerprint: jsonvalue.Digest([]string{"rerun", wanted.Digest}),
+			Fingerprint: jsonvalue.Digest([]string{"rerun", desired.Digest}),
 		})
 	}
 }
@@ -86,7 +86,7 @@ func (p *planner) planReruns(m *machine) {
 func (p *planner) rerunsFirst(machines []*machine) []*machine {
 	var again, others []*machine
 	for _, m := range machines {
-		if slices.ContainsFunc(m.trials, func(t checkedTrial) bool { return t.Rerun && t.outcome == notTaken }) {
+		if slices.ContainsFunc(m.rolloutWrites, func(t checkedWrite) bool { return t.Rerun && t.outcome == notTaken }) {
 			again = append(again, m)
 		} else {
 			others = append(others, m)

@@ -31,8 +31,8 @@ type kindState struct {
 	Orphans map[string]orphanPhase `json:"orphans,omitempty"`
 	// Deleted is set once that group has been seen to go.
 	Deleted bool `json:"deleted,omitempty"`
-	// Witness is a deployment in its history, which outlasts everything but the group.
-	Witness string `json:"witness,omitempty"`
+	// KnownDeployment is a deployment in its history, which outlasts everything but the group.
+	KnownDeployment string `json:"witness,omitempty"`
 
 	// Unfinished are the labels of what has been sent, and has not been seen to succeed.
 	Unfinished set `json:"unfinished,omitempty"`
@@ -71,8 +71,8 @@ type kindState struct {
 	Ahead digests `json:"ahead,omitempty"`
 	// ContentsStored says that the contents behind those digests have been stored, to be put back.
 	ContentsStored bool `json:"contentsStored,omitempty"`
-	// Trials are the new changes that single machines have been sent, by MACHINE/KEY.
-	Trials map[string]trial `json:"trials,omitempty"`
+	// RolloutWrites are the new changes that single machines have been sent, by MACHINE/KEY.
+	RolloutWrites map[string]rolloutWrite `json:"trials,omitempty"`
 	// Based are the edits that each pool is done with, by POOL/SET, where the ExtensionSet's secrets vary by target.
 	Based digests `json:"based,omitempty"`
 	// Raised are the highest versions that Holdfast has set on single machines, by POOL/KEY. It may lower those again.
@@ -118,18 +118,18 @@ func (s *set) UnmarshalJSON(data []byte) error {
 
 func newState() *kindState {
 	return &kindState{
-		Orphans:    map[string]orphanPhase{},
-		Owned:      map[string]string{},
-		Unfinished: set{},
-		Counts:     map[string]int{},
-		Members:    set{},
-		Written:    set{},
-		Trials:     map[string]trial{},
-		Applied:    digests{},
-		Ahead:      digests{},
-		Raised:     map[string]string{},
-		Origins:    map[string]state.Origin{},
-		Retried:    map[string]time.Time{},
+		Orphans:       map[string]orphanPhase{},
+		Owned:         map[string]string{},
+		Unfinished:    set{},
+		Counts:        map[string]int{},
+		Members:       set{},
+		Written:       set{},
+		RolloutWrites: map[string]rolloutWrite{},
+		Applied:       digests{},
+		Ahead:         digests{},
+		Raised:        map[string]string{},
+		Origins:       map[string]state.Origin{},
+		Retried:       map[string]time.Time{},
 	}
 }
 
@@ -192,7 +192,7 @@ func (s *kindState) clone() *kindState {
 	copied.Marks = maps.Clone(s.Marks)
 	copied.Applied = maps.Clone(s.Applied)
 	copied.Ahead = maps.Clone(s.Ahead)
-	copied.Trials = maps.Clone(s.Trials)
+	copied.RolloutWrites = maps.Clone(s.RolloutWrites)
 	copied.Based = maps.Clone(s.Based)
 	copied.Raised = maps.Clone(s.Raised)
 	copied.Origins = maps.Clone(s.Origins)
@@ -234,14 +234,14 @@ func (s *kindState) during(jobs []job) *kindState {
 		}
 		maps.Copy(next.Raised, j.notes.raised)
 		maps.Copy(next.Origins, j.notes.origins)
-		wanted := j.change.Desired
-		next.noteTrial(j)
-		if wanted != nil && (j.change.Action == drift.Add || wanted.Protected()) {
-			next.Written[extensionOf(j.machine, wanted.Name)] = true
+		desired := j.change.Desired
+		next.noteRolloutWrite(j)
+		if desired != nil && (j.change.Action == drift.Add || desired.Protected()) {
+			next.Written[extensionOf(j.machine, desired.Name)] = true
 		}
 		for _, r := range j.create {
 			if r.Role == template.MachineAddOn {
-				next.Written[extensionOf(r.Pool.MachineName(r.Index), r.Extensions[0].Wanted.Name)] = true
+				next.Written[extensionOf(r.Pool.MachineName(r.Index), r.Extensions[0].Desired.Name)] = true
 			}
 			if tracked(r) {
 				next.Unfinished[label(r)] = true
@@ -252,14 +252,14 @@ func (s *kindState) during(jobs []job) *kindState {
 	return next
 }
 
-// noteTrial keeps the mark of a rerun through its deletion, and drops it with the write that follows.
-func (s *kindState) noteTrial(j job) {
+// noteRolloutWrite keeps the mark of a rerun through its deletion, and drops it with the write that follows.
+func (s *kindState) noteRolloutWrite(j job) {
 	name := appliedName(j.machine, j.change.Desired)
-	switch rerun := s.Trials[name].Rerun; {
+	switch rerun := s.RolloutWrites[name].Rerun; {
 	case rerun && j.change.Action == drift.Replace:
-	case j.trial != nil:
-		s.Trials[name] = *j.trial
+	case j.rolloutWrite != nil:
+		s.RolloutWrites[name] = *j.rolloutWrite
 	case rerun:
-		delete(s.Trials, name)
+		delete(s.RolloutWrites, name)
 	}
 }

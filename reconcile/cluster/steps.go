@@ -44,9 +44,9 @@ type job struct {
 
 	machine string
 	change  drift.Change
-	// places and trial are set if the change brings in new revisions.
-	places []rollout.Place
-	trial  *trial
+	// places and rolloutWrite are set if the change brings in new revisions.
+	places       []rollout.Place
+	rolloutWrite *rolloutWrite
 }
 
 // writer turns jobs into calls.

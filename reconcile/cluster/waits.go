@@ -125,13 +125,13 @@ func (m *machine) owes(declaration string) bool {
 	if m.paused || m.live.Power == fleet.Stopped || m.desired.Instances == spec.InstancesNone {
 		return false
 	}
-	its := func(wanted *drift.DesiredExtension) bool {
-		return wanted != nil && wanted.Set == declaration && !wanted.Audit && !wanted.Presence
+	its := func(desired *drift.DesiredExtension) bool {
+		return desired != nil && desired.Set == declaration && !desired.Audit && !desired.Presence
 	}
 	return slices.ContainsFunc(m.plan.Changes, func(c drift.Change) bool { return its(c.Desired) }) ||
-		slices.ContainsFunc(m.desired.Extensions, func(wanted *drift.DesiredExtension) bool {
-			e := m.plan.Met[wanted]
-			return its(wanted) && e != nil && (e.State.Busy() || e.State.Is(fleet.Failed))
+		slices.ContainsFunc(m.desired.Extensions, func(desired *drift.DesiredExtension) bool {
+			e := m.plan.Met[desired]
+			return its(desired) && e != nil && (e.State.Busy() || e.State.Is(fleet.Failed))
 		})
 }
 
@@ -140,17 +140,17 @@ func (p *planner) successorHold(m *machine, change *drift.Change) *drift.Conditi
 	if change.Action != drift.Remove || !p.isNew(m, change) {
 		return nil
 	}
-	for _, wanted := range p.pools[m.Pool.Name].Extensions {
-		related := change.Desired == nil || change.Desired.Set == wanted.Set
-		present := fleet.FindType(m.live.Extensions, wanted.ExtensionType()) != nil
+	for _, desired := range p.pools[m.Pool.Name].Extensions {
+		related := change.Desired == nil || change.Desired.Set == desired.Set
+		present := fleet.FindType(m.live.Extensions, desired.ExtensionType()) != nil
 		// One that takes the same name can only come afterwards.
-		namesake := wanted.Key() == drift.Key(change.Name)
-		if !related || present || namesake || wanted.Absent || wanted.Audit {
+		namesake := desired.Key() == drift.Key(change.Name)
+		if !related || present || namesake || desired.Absent || desired.Audit {
 			continue
 		}
 		return p.unlessForced("removal "+change.Key(), held(extensions.AwaitingSuccessor,
 			"%s stays in %s until %s, which may be its successor, can be installed; --force goes ahead with one batch",
-			change.Name, poolPart(m.Pool), wanted.Name))
+			change.Name, poolPart(m.Pool), desired.Name))
 	}
 	return nil
 }

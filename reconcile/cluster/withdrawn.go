@@ -27,44 +27,44 @@ type undoNotes struct {
 
 // noteChange notes that a change is about to write an extension, and whether that brings a new revision.
 func (p *planner) noteChange(notes *undoNotes, pool *spec.ClusterPool, change drift.Change, isNew bool) {
-	wanted := change.Desired
-	if wanted.Absent {
+	extension := change.Desired
+	if extension.Absent {
 		return
 	}
 	if notes.raised == nil {
 		*notes = undoNotes{raised: map[string]string{}, origins: map[string]state.Origin{}}
 	}
-	name := extensionOf(pool.Name, wanted.Name)
+	name := extensionOf(pool.Name, extension.Name)
 	if extensions.Raises(change) && !extensions.Exceeds(p.state.Raised[name], change.Body.Version) {
 		notes.raised[name] = change.Body.Version
 	}
-	revision := p.pools[pool.Name].revisions[wanted.Set]
-	if !isNew || revision.Rollback != nil || wanted.Name == spec.ClusterBootstrapName {
+	revision := p.pools[pool.Name].revisions[extension.Set]
+	if !isNew || revision.Rollback != nil || extension.Name == spec.ClusterBootstrapName {
 		return
 	}
 	origin := p.state.Origins[name]
-	if origin.Set != wanted.Set {
+	if origin.Set != extension.Set {
 		origin.Added = ""
 	}
-	neverHad := origin.Changed == "" && !p.state.hasHad(pool, wanted.Name) && !p.anyMachineHas(pool, wanted.ExtensionType())
-	if change.Action == drift.Add && (neverHad || origin.Withdrawn) && !wanted.RequiredAtCreation {
+	neverHad := origin.Changed == "" && !p.state.hasHad(pool, extension.Name) && !p.anyMachineHas(pool, extension.ExtensionType())
+	if change.Action == drift.Add && (neverHad || origin.Withdrawn) && !extension.RequiredAtCreation {
 		origin.Added = revision.Base
 	}
 	notes.origins[name] = state.Origin{
-		Set:       wanted.Set,
+		Set:       extension.Set,
 		Changed:   revision.Base,
 		Added:     origin.Added,
 		Name:      change.Name,
-		Publisher: wanted.Publisher,
-		Type:      wanted.Type,
+		Publisher: extension.Publisher,
+		Type:      extension.Type,
 	}
 }
 
 // isNewToPool reports whether a machine is created with a current content that its pool has not had.
-func (p *planner) isNewToPool(pool *spec.ClusterPool, wanted *drift.DesiredExtension) bool {
+func (p *planner) isNewToPool(pool *spec.ClusterPool, extension *drift.DesiredExtension) bool {
 	declared := p.pools[pool.Name]
-	fallsBack := slices.ContainsFunc(declared.owners(wanted), func(owner *poolSet) bool { return owner.fallsBack })
-	return !fallsBack && p.state.Applied[appliedName(pool.Name, wanted)] != wanted.Digest
+	fallsBack := slices.ContainsFunc(declared.owners(extension), func(owner *poolSet) bool { return owner.fallsBack })
+	return !fallsBack && p.state.Applied[appliedName(pool.Name, extension)] != extension.Digest
 }
 
 // hasHad reports whether any of a pool's machines is on record as having worked with an extension.
@@ -89,9 +89,9 @@ func typeOf(origin state.Origin) fleet.ExtensionType {
 
 // find returns what is declared under a key or of a type, or nil.
 func (d *desiredPool) find(key string, extensionType fleet.ExtensionType) *drift.DesiredExtension {
-	for _, wanted := range slices.Concat(d.Extensions, d.Ignored) {
-		if wanted.Key() == key || wanted.ExtensionType().Is(extensionType) {
-			return wanted
+	for _, extension := range slices.Concat(d.Extensions, d.Ignored) {
+		if extension.Key() == key || extension.ExtensionType().Is(extensionType) {
+			return extension
 		}
 	}
 	return nil
@@ -175,10 +175,10 @@ func (p *planner) recordOrigins() {
 			}
 		}
 		declared := p.pools[pool.Name]
-		for _, wanted := range slices.Concat(declared.Extensions, declared.Ignored) {
-			name := extensionOf(pool.Name, wanted.Name)
+		for _, extension := range slices.Concat(declared.Extensions, declared.Ignored) {
+			name := extensionOf(pool.Name, extension.Name)
 			version := p.state.Raised[name]
-			lowered := !wanted.Audit && extensions.Exceeds(version, wanted.Version) && p.allHave(pool, wanted)
+			lowered := !extension.Audit && extensions.Exceeds(version, extension.Version) && p.allHave(pool, extension)
 			if version != "" && !lowered {
 				raised[name] = version
 			}
@@ -191,24 +191,24 @@ func (p *planner) recordOrigins() {
 func (p *planner) reviewOrigin(pool *spec.ClusterPool, name string) (origin state.Origin, keep bool) {
 	declared := p.pools[pool.Name]
 	origin = p.state.Origins[name]
-	wanted := declared.find(drift.Key(origin.Name), typeOf(origin))
+	extension := declared.find(drift.Key(origin.Name), typeOf(origin))
 	switch {
 	case slices.Contains(declared.leftovers, name):
 		return origin, p.reportLeftover(pool, name, origin)
-	case wanted == nil:
+	case extension == nil:
 		return origin, isUnusable(declared.revisions[origin.Set])
-	case slices.Contains(declared.withdrawn, wanted):
+	case slices.Contains(declared.withdrawn, extension):
 		origin.Withdrawn = true
-		return origin, !p.allHave(pool, wanted)
-	case wanted.Absent, wanted.Audit:
+		return origin, !p.allHave(pool, extension)
+	case extension.Absent, extension.Audit:
 		return origin, true
 	}
 
 	origin.Withdrawn = false
-	revision := declared.revisions[wanted.Set]
-	moved := origin.Set != wanted.Set
-	if moved || revision.Rollback != nil && p.allHave(pool, wanted) {
-		origin.Set = wanted.Set
+	revision := declared.revisions[extension.Set]
+	moved := origin.Set != extension.Set
+	if moved || revision.Rollback != nil && p.allHave(pool, extension) {
+		origin.Set = extension.Set
 		origin.Changed = revision.Base
 	}
 	if moved {
@@ -218,8 +218,8 @@ func (p *planner) reviewOrigin(pool *spec.ClusterPool, name string) (origin stat
 }
 
 // allHave reports whether every machine of a pool that exists is seen to have an extension as declared.
-func (p *planner) allHave(pool *spec.ClusterPool, wanted *drift.DesiredExtension) bool {
-	return p.seesAll(pool) && !slices.ContainsFunc(p.machines[pool.Name], func(m *machine) bool { return !m.has(wanted) })
+func (p *planner) allHave(pool *spec.ClusterPool, extension *drift.DesiredExtension) bool {
+	return p.seesAll(pool) && !slices.ContainsFunc(p.machines[pool.Name], func(m *machine) bool { return !m.has(extension) })
 }
 
 func (p *planner) seesAll(pool *spec.ClusterPool) bool {

@@ -16,7 +16,7 @@ type catalogueKey struct{ subscription, region, extensionType string }
 
 // CheckOffer returns a notice if the region's catalogue lacks an extension that is to be installed, or else "".
 // It is only a notice, and there is none if the catalogue cannot be read: Azure may install what it does not list.
-func (r *Resolver) CheckOffer(reads *lazy.Reads, set *fleet.ScaleSet, extension *drift.DesiredExtension) string {
+func (r *Resolver) CheckOffer(reads *lazy.Reads, set *fleet.Resource, extension *drift.DesiredExtension) string {
 	if extension.Absent || extension.Audit {
 		return ""
 	}

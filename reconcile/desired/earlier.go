@@ -16,33 +16,33 @@ import (
 
 // This file gives targets an earlier revision: after an undo, and to a new target until its turn comes.
 
-// inForce is a declaration, or what stands in for it while it is rolled back.
-type inForce struct {
+// currentSet is a declaration, or what stands in for it while it is rolled back.
+type currentSet struct {
 	set      *spec.ExtensionSet
 	rollback *state.Rollback
 	// previous is then the revision before, as it was stored.
 	previous *state.StoredSet
 }
 
-func (r *Resolver) current(reads *lazy.Reads, declared *spec.ExtensionSet) (inForce, error) {
-	return r.inForce.At(declared.Name).Get(reads, func(ctx context.Context) (inForce, error) {
+func (r *Resolver) current(reads *lazy.Reads, declared *spec.ExtensionSet) (currentSet, error) {
+	return r.currents.At(declared.Name).Get(reads, func(ctx context.Context) (currentSet, error) {
 		rollback, err := r.rollbackOf(ctx, declared)
 		if err != nil || rollback == nil {
-			return inForce{set: declared}, err
+			return currentSet{set: declared}, err
 		}
 		previous := &state.StoredSet{Write: declared.Write}
 		if rollback.To != "" {
 			description, err := r.Records.Description(ctx, state.RevisionRef{Name: rollback.Name, ID: rollback.To})
 			if err != nil {
-				return inForce{}, err
+				return currentSet{}, err
 			}
 			if description.Set == nil {
-				return inForce{}, fmt.Errorf("%w: that of the revision which %s is rolled back to is missing; "+
+				return currentSet{}, fmt.Errorf("%w: that of the revision which %s is rolled back to is missing; "+
 					"change the declaration", state.ErrUnreadable, state.Title(declared.Name))
 			}
 			previous = description.Set
 		}
-		return inForce{set: wayBack(declared, previous, rollback), rollback: rollback, previous: previous}, nil
+		return currentSet{set: wayBack(declared, previous, rollback), rollback: rollback, previous: previous}, nil
 	})
 }
 

@@ -9,9 +9,9 @@ import (
 	"holdfast/reconcile/extensions"
 )
 
-// settle replaces each revision with one that has only what no higher priority overrules on a target.
+// applyPriorities replaces each revision with one that has only what no higher priority overrules on a target.
 // So the loser's gates do not hold the winner's extension, and the target is no proof of the loser's whole revision.
-func settle(set *fleet.ScaleSet, sets []*spec.ExtensionSet, revisions Revisions) {
+func applyPriorities(set *fleet.Resource, sets []*spec.ExtensionSet, revisions Revisions) {
 	if !extensions.Ranked(sets) {
 		return
 	}
@@ -22,11 +22,11 @@ func settle(set *fleet.ScaleSet, sets []*spec.ExtensionSet, revisions Revisions)
 	}
 	extensions.Overrule(set.Owner(), claims)
 	for _, claim := range claims {
-		settled := *revisions[claim.Set.Name]
-		settled.Partial = settled.Partial || enforced(claim.Desired) < enforced(settled.Desired)
-		settled.Desired = claim.Desired
-		settled.Overruled = claim.Overruled
-		revisions[claim.Set.Name] = &settled
+		resolved := *revisions[claim.Set.Name]
+		resolved.Partial = resolved.Partial || enforced(claim.Desired) < enforced(resolved.Desired)
+		resolved.Desired = claim.Desired
+		resolved.Overruled = claim.Overruled
+		revisions[claim.Set.Name] = &resolved
 	}
 }
 

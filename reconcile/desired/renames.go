@@ -43,7 +43,7 @@ func (r *Resolver) passOnLineages(ctx context.Context, now time.Time) error {
 	return err
 }
 
-// ExtendPauses says what each pause covers besides its target, by the declarations in force.
+// ExtendPauses says what each pause covers besides its target, by the current declarations.
 func (r *Resolver) ExtendPauses(ctx context.Context, pauses []state.Pause) error {
 	for i, pause := range pauses {
 		pauses[i].Pools = r.Declarations.ScaleSetsOf(pause.Target.ID)

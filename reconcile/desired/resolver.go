@@ -66,7 +66,7 @@ type Resolver struct {
 	PausedAlone func(fleet.ID) bool
 
 	rollbacks  lazy.Value[*state.Rollbacks]
-	inForce    lazy.Map[string, inForce]
+	currents   lazy.Map[string, currentSet]
 	undeclared lazy.Value[[]*state.Lineage]
 	scopes     sync.Map
 	shared     lazy.Map[string, *Revision]
@@ -74,7 +74,7 @@ type Resolver struct {
 }
 
 // Matching returns the ExtensionSets that match a target.
-func (r *Resolver) Matching(set *fleet.ScaleSet) []*spec.ExtensionSet {
+func (r *Resolver) Matching(set *fleet.Resource) []*spec.ExtensionSet {
 	var matching []*spec.ExtensionSet
 	for _, declared := range r.Declarations.ExtensionSets {
 		if declared.Matches(set) {
@@ -85,7 +85,7 @@ func (r *Resolver) Matching(set *fleet.ScaleSet) []*spec.ExtensionSet {
 }
 
 // ExplainMatches says why each ExtensionSet matches a target, or does not.
-func (r *Resolver) ExplainMatches(set *fleet.ScaleSet) *drift.Explanation {
+func (r *Resolver) ExplainMatches(set *fleet.Resource) *drift.Explanation {
 	explanation := &drift.Explanation{Declarations: []drift.Match{}}
 	for _, declared := range r.Declarations.ExtensionSets {
 		match := drift.Match{
@@ -124,7 +124,7 @@ func (r *Resolver) ReadShared(ctx context.Context, declared *spec.ExtensionSet) 
 
 func (r *Resolver) readShared(declared *spec.ExtensionSet) func(context.Context) (*Revision, error) {
 	return func(ctx context.Context) (*Revision, error) {
-		var current inForce
+		var current currentSet
 		versioned, err := lazy.Do(ctx, func(reads *lazy.Reads) (_ drift.Revision, err error) {
 			if current, err = r.current(reads, declared); err != nil {
 				return drift.Revision{}, err

@@ -23,7 +23,7 @@ const (
 // Target is what a declaration is filled in for.
 type Target struct {
 	// Set is the target as selectors see it. It need not exist.
-	Set *fleet.ScaleSet
+	Set *fleet.Resource
 	Now time.Time
 	// NeedsOS is set if it has machines, or may have, so that a declaration which asks for its OS must know that.
 	NeedsOS bool
@@ -42,21 +42,21 @@ func (r *Resolver) For(reads *lazy.Reads, sets []*spec.ExtensionSet, target Targ
 		}
 		revisions[declared.Name] = revision
 	}
-	settle(target.Set, sets, revisions)
+	applyPriorities(target.Set, sets, revisions)
 	return r.Merge(target.Set, sets, revisions), revisions, nil
 }
 
 // Merge adds up what some revisions ask of a target.
-func (r *Resolver) Merge(set *fleet.ScaleSet, sets []*spec.ExtensionSet, revisions Revisions) drift.Desired {
+func (r *Resolver) Merge(set *fleet.Resource, sets []*spec.ExtensionSet, revisions Revisions) drift.Desired {
 	desiredBy := func(declared *spec.ExtensionSet) []*drift.DesiredExtension { return revisions[declared.Name].Desired }
-	inForce := sets
+	current := sets
 	for i, declared := range sets {
 		if revision := revisions[declared.Name]; revision.Rollback != nil {
-			inForce = slices.Clone(inForce)
-			inForce[i] = revision.ExtensionSet
+			current = slices.Clone(current)
+			current[i] = revision.ExtensionSet
 		}
 	}
-	desired := extensions.Merge(set, inForce, desiredBy, r.AuditOnly)
+	desired := extensions.Merge(set, current, desiredBy, r.AuditOnly)
 	for _, declared := range sets {
 		desired.Ignored = append(desired.Ignored, revisions[declared.Name].Ignored...)
 		// One that may not even match has nothing removed.

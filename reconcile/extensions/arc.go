@@ -17,27 +17,27 @@ func asIfStored(live *fleet.Extension, next fleet.Extension) *fleet.Extension {
 
 // notOnArc holds a write that would harm an Arc machine's extension, or returns nil.
 func notOnArc(change drift.Change, target fleet.Type) *drift.Hold {
-	wanted := change.Desired
+	desired := change.Desired
 	switch {
 	case target != fleet.ArcType:
 		return nil
-	case wanted.FromKeyVault != nil:
-		return holdOn(wanted.Key(), NotOnArc,
+	case desired.FromKeyVault != nil:
+		return holdOn(desired.Key(), NotOnArc,
 			"Arc cannot fetch the protected settings of %s from Key Vault; declare protectedSettings with ${secret:NAME} instead",
-			wanted.Name)
+			desired.Name)
 	case change.Action == drift.Update && mayLoseProtected(change):
-		return holdOn(wanted.Key(), ProtectedSettingsMissing,
+		return holdOn(desired.Key(), ProtectedSettingsMissing,
 			"an update of %s could lose its protected settings, since Azure keeps none for an Arc machine; "+
-				"declare them, or protectedSettings: none if it has none", wanted.Name)
+				"declare them, or protectedSettings: none if it has none", desired.Name)
 	}
 	return nil
 }
 
 // mayLoseProtected reports whether an update leaves out protected settings that the extension is known, or said, to have.
 func mayLoseProtected(change drift.Change) bool {
-	wanted := change.Desired
-	if wanted.Protected() || wanted.Unstated == spec.ProtectedNone {
+	desired := change.Desired
+	if desired.Protected() || desired.Unstated == spec.ProtectedNone {
 		return false
 	}
-	return wanted.Unstated == spec.ProtectedUnknown || wellknown.MissingSecret(&wanted.Extension) != "" || drift.MarkOf(change.Live) != ""
+	return desired.Unstated == spec.ProtectedUnknown || wellknown.MissingSecret(&desired.Extension) != "" || drift.MarkOf(change.Live) != ""
 }

@@ -15,33 +15,33 @@ import (
 // body returns the extension to send: what is declared, over what is live.
 // Azure resets some fields that an update leaves out, so every live one is
 // resent. live is nil for a new extension. raised is the highest version that Holdfast has set.
-func body(wanted *drift.DesiredExtension, live *fleet.Extension, provisionAfter []string, raised string) fleet.Extension {
-	next := fleet.Extension{Name: wanted.Name, ExtensionType: wanted.ExtensionType(), AutoUpgradeMinorVersion: new(true)}
+func body(desired *drift.DesiredExtension, live *fleet.Extension, provisionAfter []string, raised string) fleet.Extension {
+	next := fleet.Extension{Name: desired.Name, ExtensionType: desired.ExtensionType(), AutoUpgradeMinorVersion: new(true)}
 	if live != nil {
 		next = *live
 		next.State = ""
 	}
-	next.AutoUpgradeMinorVersion = cmp.Or(wanted.AutoUpgradeMinorVersion, next.AutoUpgradeMinorVersion)
-	next.EnableAutomaticUpgrade = cmp.Or(wanted.EnableAutomaticUpgrade, next.EnableAutomaticUpgrade)
-	next.SuppressFailures = cmp.Or(wanted.SuppressFailures, next.SuppressFailures)
-	order, sameMajor := compareVersions(next.Version, wanted.Version)
+	next.AutoUpgradeMinorVersion = cmp.Or(desired.AutoUpgradeMinorVersion, next.AutoUpgradeMinorVersion)
+	next.EnableAutomaticUpgrade = cmp.Or(desired.EnableAutomaticUpgrade, next.EnableAutomaticUpgrade)
+	next.SuppressFailures = cmp.Or(desired.SuppressFailures, next.SuppressFailures)
+	order, sameMajor := compareVersions(next.Version, desired.Version)
 	if !sameMajor || order < 0 || order > 0 && (!upgradesItself(next) || covers(raised, next.Version)) {
-		next.Version = wanted.Version
+		next.Version = desired.Version
 	}
-	if wanted.Settings != nil {
-		next.Settings = wanted.Settings
+	if desired.Settings != nil {
+		next.Settings = desired.Settings
 	}
 	if provisionAfter != nil {
 		next.ProvisionAfter = provisionAfter
 	}
-	if wanted.ForceUpdateTag != nil {
-		next.ForceUpdateTag = *wanted.ForceUpdateTag
+	if desired.ForceUpdateTag != nil {
+		next.ForceUpdateTag = *desired.ForceUpdateTag
 	}
-	if wanted.Protected() {
-		next.ForceUpdateTag = wanted.Mark
+	if desired.Protected() {
+		next.ForceUpdateTag = desired.Mark
 		next.FromKeyVault = nil
 	}
-	if vault := wanted.FromKeyVault; vault != nil {
+	if vault := desired.FromKeyVault; vault != nil {
 		next.FromKeyVault = &fleet.VaultSettings{SecretURL: vault.Secret.String(), VaultID: vault.SourceVault}
 	}
 	return next
@@ -81,10 +81,10 @@ func compareVersions(a, b string) (order int, sameMajor bool) {
 }
 
 // Offered reports whether an extension can be installed from a catalogue's versions.
-func Offered(wanted *drift.DesiredExtension, versions []string) bool {
-	takesLater := wanted.AutoUpgradeMinorVersion == nil || *wanted.AutoUpgradeMinorVersion
+func Offered(desired *drift.DesiredExtension, versions []string) bool {
+	takesLater := desired.AutoUpgradeMinorVersion == nil || *desired.AutoUpgradeMinorVersion
 	return slices.ContainsFunc(versions, func(version string) bool {
-		order, sameMajor := compareVersions(version, wanted.Version)
+		order, sameMajor := compareVersions(version, desired.Version)
 		return sameMajor && (order == 0 || order > 0 && takesLater)
 	})
 }
@@ -163,28 +163,28 @@ const protectedPath = drift.ProtectedPath
 // protectedFields compares protected settings by their mark. known is false for
 // an extension that Holdfast never wrote, whose secrets may or may not be right.
 func protectedFields(
-	wanted *drift.DesiredExtension, live *fleet.Extension, memo drift.Memo,
+	desired *drift.DesiredExtension, live *fleet.Extension, memo drift.Memo,
 ) (fields []drift.Field, known bool) {
 	switch {
-	case !wanted.Protected():
+	case !desired.Protected():
 		return nil, true
-	case live.ForceUpdateTag == wanted.Mark && memo.Tampered != nil:
+	case live.ForceUpdateTag == desired.Mark && memo.Tampered != nil:
 		have := fmt.Sprintf("written by %s at %s", memo.Tampered, memo.Tampered.At.UTC().Format("2006-01-02 15:04:05Z"))
-		return []drift.Field{field(protectedPath, have, wanted.Mark)}, true
-	case live.ForceUpdateTag == wanted.Mark && pointsElsewhere(wanted, live):
+		return []drift.Field{field(protectedPath, have, desired.Mark)}, true
+	case live.ForceUpdateTag == desired.Mark && pointsElsewhere(desired, live):
 		const path = protectedPath + "FromKeyVault.secretUrl"
-		return []drift.Field{field(path, live.FromKeyVault.SecretURL, wanted.FromKeyVault.Secret.String())}, true
-	case live.ForceUpdateTag == wanted.Mark:
+		return []drift.Field{field(path, live.FromKeyVault.SecretURL, desired.FromKeyVault.Secret.String())}, true
+	case live.ForceUpdateTag == desired.Mark:
 		return nil, true
 	case drift.MarkOf(live) != "":
-		return []drift.Field{field(protectedPath, live.ForceUpdateTag, wanted.Mark)}, true
+		return []drift.Field{field(protectedPath, live.ForceUpdateTag, desired.Mark)}, true
 	}
-	return []drift.Field{field(protectedPath, "unverified", wanted.Mark)}, memo.Ours || memo.Added
+	return []drift.Field{field(protectedPath, "unverified", desired.Mark)}, memo.Ours || memo.Added
 }
 
 // pointsElsewhere reports whether Azure shows a Key Vault reference, which it
 // may not, and that reference is not the declared one.
-func pointsElsewhere(wanted *drift.DesiredExtension, live *fleet.Extension) bool {
-	return wanted.FromKeyVault != nil && live.FromKeyVault != nil && live.FromKeyVault.SecretURL != "" &&
-		!strings.EqualFold(live.FromKeyVault.SecretURL, wanted.FromKeyVault.Secret.String())
+func pointsElsewhere(desired *drift.DesiredExtension, live *fleet.Extension) bool {
+	return desired.FromKeyVault != nil && live.FromKeyVault != nil && live.FromKeyVault.SecretURL != "" &&
+		!strings.EqualFold(live.FromKeyVault.SecretURL, desired.FromKeyVault.Secret.String())
 }

@@ -108,7 +108,7 @@ type scenario struct {
 
 func (s scenario) plan(t *testing.T) (drift.Desired, drift.Plan) {
 	t.Helper()
-	desired := extensions.Merge(&fleet.ScaleSet{Tags: s.tags, OS: s.os, Extensions: s.live}, declare(t, s.sets...), at("v1"), false)
+	desired := extensions.Merge(&fleet.Resource{Tags: s.tags, OS: s.os, Extensions: s.live}, declare(t, s.sets...), at("v1"), false)
 	return desired, extensions.Plan(desired, s.live, func(string) drift.Memo { return s.memo })
 }
 

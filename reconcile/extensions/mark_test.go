@@ -15,7 +15,7 @@ const (
 		"/subscriptions/11111111-2222-3333-4444-555555555555/resourceGroups/rg/providers/Microsoft.KeyVault/vaults/ops}"
 )
 
-func wanted(t *testing.T, extension, secretVersion string) *drift.DesiredExtension {
+func desired(t *testing.T, extension, secretVersion string) *drift.DesiredExtension {
 	t.Helper()
 	return at(secretVersion)(declare(t, set(secrets, extension))[0])[0]
 }
@@ -30,14 +30,14 @@ func TestMarksAndDigestsNeverChange(t *testing.T) {
 		{protected + ", forceUpdateTag: again", "hf1-ac14eb27bef8a20050f4096a59f12385", "364c3f848ad9cefa51b21d76d357a77b"},
 		{fromVault, "hf1-86a70f28b960ddf4faeff1ae3448fa4d", "d741fcb57922f8d695e6c64f5fd0e90e"},
 	} {
-		if got := wanted(t, row.extension, "v1"); got.Mark != row.mark || got.Digest != row.digest {
+		if got := desired(t, row.extension, "v1"); got.Mark != row.mark || got.Digest != row.digest {
 			t.Errorf("%s: the mark is %q and the digest %q", row.extension, got.Mark, got.Digest)
 		}
 	}
 }
 
 func TestTheMarkFollowsTheProtectedSettingsAlone(t *testing.T) {
-	base := wanted(t, protected, "v1").Mark
+	base := desired(t, protected, "v1").Mark
 	if len(base) != 36 {
 		t.Errorf("the mark %s is not 36 characters long", base)
 	}
@@ -51,17 +51,17 @@ func TestTheMarkFollowsTheProtectedSettingsAlone(t *testing.T) {
 		"an edit":                {a + ", protectedSettings: {command: 'run ${secret:token}', retries: 4}", "v1", false},
 		"the user's tag":         {protected + ", forceUpdateTag: x", "v1", false},
 	} {
-		if same := wanted(t, row.extension, row.version).Mark == base; same != row.same {
+		if same := desired(t, row.extension, row.version).Mark == base; same != row.same {
 			t.Errorf("%s: same mark is %t", name, same)
 		}
 	}
-	if wanted(t, fromVault, "v1").Mark == wanted(t, fromVault, "v2").Mark {
+	if desired(t, fromVault, "v1").Mark == desired(t, fromVault, "v2").Mark {
 		t.Error("a rotation leaves the mark of a Key Vault reference as it was")
 	}
 }
 
 func TestProtectedSettingsAreJudgedByTheirMark(t *testing.T) {
-	mark, old := wanted(t, protected, "v1").Mark, wanted(t, protected, "v0").Mark
+	mark, old := desired(t, protected, "v1").Mark, desired(t, protected, "v0").Mark
 	sets, rewrite, ours := is(set(secrets, protected)), is("update a: protectedSettings"), drift.Memo{Ours: true}
 	tampered := drift.Memo{Ours: true, Tampered: &fleet.Writer{AppID: "rival", At: time.Unix(1, 0)}}
 	run(t, []scenario{
@@ -80,7 +80,7 @@ func TestProtectedSettingsAreJudgedByTheirMark(t *testing.T) {
 }
 
 func TestAKeyVaultReferenceIsComparedWhereAzureShowsIt(t *testing.T) {
-	marked := tag(wanted(t, fromVault, "v1").Mark)
+	marked := tag(desired(t, fromVault, "v1").Mark)
 	shows := func(url string) edit {
 		return func(e *fleet.Extension) { e.FromKeyVault = &fleet.VaultSettings{SecretURL: url} }
 	}

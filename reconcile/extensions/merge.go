@@ -13,12 +13,12 @@ import (
 	"holdfast/internal/spec"
 )
 
-// Merge adds up what several declarations ask of one scale set. wanted gives
+// Merge adds up what several declarations ask of one scale set. desiredBy gives
 // each one's extensions. With auditOnly, nothing is enforced.
 func Merge(
-	set *fleet.ScaleSet,
+	set *fleet.Resource,
 	sets []*spec.ExtensionSet,
-	wanted func(*spec.ExtensionSet) []*drift.DesiredExtension,
+	desiredBy func(*spec.ExtensionSet) []*drift.DesiredExtension,
 	auditOnly bool,
 ) drift.Desired {
 	desired := drift.Desired{
@@ -32,7 +32,7 @@ func Merge(
 	}
 	owner := set.Owner()
 	governing := Governing(set, sets)
-	wanted = byPriority(owner, sets, wanted)
+	desiredBy = byPriority(owner, sets, desiredBy)
 	for _, declared := range sets {
 		if offLimits(owner, declared) && declared.Mode == spec.Enforce {
 			desired.Notices = append(desired.Notices, fmt.Sprintf(
@@ -46,7 +46,7 @@ func Merge(
 		if slices.Contains(governing, declared) && (declared.Cluster == "" || len(governing) == 1) {
 			mergeRollout(&desired, declared, owner)
 		}
-		for _, w := range wanted(declared) {
+		for _, w := range desiredBy(declared) {
 			if audit && !w.Audit {
 				audited := *w
 				audited.Audit = true
@@ -65,7 +65,7 @@ func Merge(
 
 // Governing returns the declarations whose rollout policies hold on a scale
 // set: those that enforce, since an audit holds nothing back, or all if none does.
-func Governing(set *fleet.ScaleSet, sets []*spec.ExtensionSet) []*spec.ExtensionSet {
+func Governing(set *fleet.Resource, sets []*spec.ExtensionSet) []*spec.ExtensionSet {
 	if len(sets) == 1 {
 		return sets
 	}
@@ -205,8 +205,8 @@ func overlap(a, b *drift.DesiredExtension) bool {
 		a.Absent != b.Absent && slices.ContainsFunc(a.Aliases, func(alias string) bool { return answersTo(b, alias) })
 }
 
-func answersTo(wanted *drift.DesiredExtension, name string) bool {
-	return strings.EqualFold(wanted.Name, name) || fleet.HasName(wanted.Aliases, name)
+func answersTo(desired *drift.DesiredExtension, name string) bool {
+	return strings.EqualFold(desired.Name, name) || fleet.HasName(desired.Aliases, name)
 }
 
 // combine fills the fields that a leaves out from b, or names one that they give differently.

@@ -129,8 +129,8 @@ func TestTheMostCautiousPolicyWins(t *testing.T) {
 func TestAuditOnlyAndAnEmptyListRemoveNothing(t *testing.T) {
 	have := list(live("x", "X"))
 	for name, desired := range map[string]drift.Desired{
-		"audit only": extensions.Merge(&fleet.ScaleSet{}, declare(t, set("undeclared: remove", a)), at("v1"), true),
-		"no sets":    extensions.Merge(&fleet.ScaleSet{}, nil, at("v1"), false),
+		"audit only": extensions.Merge(&fleet.Resource{}, declare(t, set("undeclared: remove", a)), at("v1"), true),
+		"no sets":    extensions.Merge(&fleet.Resource{}, nil, at("v1"), false),
 	} {
 		plan := extensions.Plan(desired, have, func(string) drift.Memo { return drift.Memo{} })
 		if len(plan.Changes) == 0 || len(enforced(plan)) > 0 {

@@ -20,14 +20,14 @@ func Plan(desired drift.Desired, live []fleet.Extension, memo func(key string) d
 		p.hold("", DeclarationsDisagree, "%s", conflict)
 	}
 	p.plan.Holds = append(p.plan.Holds, desired.Holds...)
-	for _, wanted := range desired.Extensions {
+	for _, extension := range desired.Extensions {
 		switch {
-		case wanted.Absent:
-			p.absent(wanted)
-		case wanted.Presence:
-			p.presence(wanted)
+		case extension.Absent:
+			p.absent(extension)
+		case extension.Presence:
+			p.presence(extension)
 		default:
-			p.present(wanted)
+			p.present(extension)
 		}
 	}
 	if desired.Undeclared != spec.Keep {
@@ -56,13 +56,13 @@ func (p *planner) notice(format string, args ...any) {
 
 // write plans a change that sends an extension, unless sending it would do harm.
 func (p *planner) write(change drift.Change) {
-	wanted := change.Desired
-	memo := p.memo(wanted.Key())
-	if wanted.Audit {
+	desired := change.Desired
+	memo := p.memo(desired.Key())
+	if desired.Audit {
 		p.change(change)
 		return
 	}
-	if hold := cmp.Or(wrongOS(wanted, p.desired.OS), notOnArc(change, p.desired.Type)); hold != nil {
+	if hold := cmp.Or(wrongOS(desired, p.desired.OS), notOnArc(change, p.desired.Type)); hold != nil {
 		p.plan.Holds = append(p.plan.Holds, *hold)
 		return
 	}
@@ -88,14 +88,14 @@ func (p *planner) change(change drift.Change) {
 	p.plan.Changes = append(p.plan.Changes, change)
 }
 
-// occupant returns the live extension that has wanted's type, unless a
+// occupant returns the live extension that has the desired one's type, unless a
 // declaration has it removed.
-func (p *planner) occupant(wanted *drift.DesiredExtension) *fleet.Extension {
-	live := fleet.FindType(p.live, wanted.ExtensionType())
+func (p *planner) occupant(desired *drift.DesiredExtension) *fleet.Extension {
+	live := fleet.FindType(p.live, desired.ExtensionType())
 	if live == nil {
 		return nil
 	}
-	removesIt := func(other *drift.DesiredExtension) bool { return removes(other, live, wanted) }
+	removesIt := func(other *drift.DesiredExtension) bool { return removes(other, live, desired) }
 	if slices.ContainsFunc(p.desired.Extensions, removesIt) {
 		return nil
 	}
@@ -105,15 +105,15 @@ func (p *planner) occupant(wanted *drift.DesiredExtension) *fleet.Extension {
 // removes reports whether an entry has a live extension removed, to make room
 // for another. An audited entry makes no room for one that is enforced.
 func removes(entry *drift.DesiredExtension, live *fleet.Extension, successor *drift.DesiredExtension) bool {
-	return entry.Absent && !entry.Shadow && (!entry.Audit || successor.Audit) && Unwanted(entry, live)
+	return entry.Absent && !entry.Shadow && (!entry.Audit || successor.Audit) && IsBanned(entry, live)
 }
 
 // liveNames turns declared names into those that the extensions have on this scale set.
 func (p *planner) liveNames(names []string) []string {
 	resolved := slices.Clone(names)
 	for i, name := range names {
-		if wanted := Named(p.desired, name); wanted != nil {
-			resolved[i] = p.liveName(wanted)
+		if desired := Named(p.desired, name); desired != nil {
+			resolved[i] = p.liveName(desired)
 		}
 	}
 	return resolved
@@ -122,70 +122,70 @@ func (p *planner) liveNames(names []string) []string {
 // Named returns the extension that is to be present under a name or alias, or nil.
 func Named(desired drift.Desired, name string) *drift.DesiredExtension {
 	var shadow *drift.DesiredExtension
-	for _, wanted := range desired.Extensions {
+	for _, extension := range desired.Extensions {
 		switch {
-		case wanted.Absent || !answersTo(wanted, name):
-		case wanted.Shadow:
-			shadow = wanted
+		case extension.Absent || !answersTo(extension, name):
+		case extension.Shadow:
+			shadow = extension
 		default:
-			return wanted
+			return extension
 		}
 	}
 	return shadow
 }
 
 // liveName is the name that an extension has here, or will be added under.
-func (p *planner) liveName(wanted *drift.DesiredExtension) string {
-	if live := p.occupant(wanted); live != nil {
+func (p *planner) liveName(desired *drift.DesiredExtension) string {
+	if live := p.occupant(desired); live != nil {
 		return live.Name
 	}
 	for _, twin := range p.desired.Extensions {
-		if !twin.Shadow && twin.ExtensionType().Is(wanted.ExtensionType()) {
+		if !twin.Shadow && twin.ExtensionType().Is(desired.ExtensionType()) {
 			return twin.Name
 		}
 	}
-	return wanted.Name
+	return desired.Name
 }
 
 // presence asks only that an extension of the type be there, under any name.
-func (p *planner) presence(wanted *drift.DesiredExtension) {
-	if live := fleet.FindType(p.live, wanted.ExtensionType()); live != nil {
-		p.plan.Met[wanted] = live
+func (p *planner) presence(desired *drift.DesiredExtension) {
+	if live := fleet.FindType(p.live, desired.ExtensionType()); live != nil {
+		p.plan.Met[desired] = live
 		return
 	}
-	outline := fleet.Extension{Name: wanted.Name, ExtensionType: wanted.ExtensionType()}
-	p.change(drift.Change{Action: drift.Add, Name: wanted.Name, Desired: wanted, Body: outline})
+	outline := fleet.Extension{Name: desired.Name, ExtensionType: desired.ExtensionType()}
+	p.change(drift.Change{Action: drift.Add, Name: desired.Name, Desired: desired, Body: outline})
 }
 
-func (p *planner) present(wanted *drift.DesiredExtension) {
-	live := p.occupant(wanted)
-	next := body(wanted, live, p.liveNames(wanted.ProvisionAfter), p.memo(wanted.Key()).Raised)
+func (p *planner) present(desired *drift.DesiredExtension) {
+	live := p.occupant(desired)
+	next := body(desired, live, p.liveNames(desired.ProvisionAfter), p.memo(desired.Key()).Raised)
 	if live != nil && p.desired.Type == fleet.ArcType {
 		live = asIfStored(live, next)
 	}
 	if live != nil {
-		p.compare(wanted, live, next)
+		p.compare(desired, live, next)
 		return
 	}
-	change := drift.Change{Action: drift.Add, Name: wanted.Name, Desired: wanted, Body: next}
-	if namesake := fleet.Find(p.live, wanted.Name); namesake != nil {
+	change := drift.Change{Action: drift.Add, Name: desired.Name, Desired: desired, Body: next}
+	if namesake := fleet.Find(p.live, desired.Name); namesake != nil {
 		if p.required(namesake) {
-			p.hold(wanted.Key(), RequiredAtCreation,
+			p.hold(desired.Key(), RequiredAtCreation,
 				"%s is %s, which is required at creation and is never removed; declare %s under another name",
-				namesake.Name, namesake.ExtensionType, wanted.ExtensionType())
+				namesake.Name, namesake.ExtensionType, desired.ExtensionType())
 			return
 		}
-		if !wanted.Shadow && !p.typeIsAbsent(namesake, wanted) {
-			p.hold(wanted.Key(), NameTaken,
+		if !desired.Shadow && !p.typeIsAbsent(namesake, desired) {
+			p.hold(desired.Key(), NameTaken,
 				"%s is %s here, and is declared as %s; Holdfast does not delete an extension for sharing a name; "+
 					"correct the publisher or type, declare another name, or declare %s absent to replace it",
-				namesake.Name, namesake.ExtensionType, wanted.ExtensionType(), namesake.ExtensionType)
+				namesake.Name, namesake.ExtensionType, desired.ExtensionType(), namesake.ExtensionType)
 			return
 		}
 		change.Action = drift.Replace
 		change.Live = namesake
 	}
-	change.Fields = newFields(change.Live, &next, wanted.Protected())
+	change.Fields = newFields(change.Live, &next, desired.Protected())
 	p.write(change)
 }
 
@@ -195,25 +195,25 @@ func (p *planner) typeIsAbsent(live *fleet.Extension, successor *drift.DesiredEx
 	})
 }
 
-func (p *planner) compare(wanted *drift.DesiredExtension, live *fleet.Extension, next fleet.Extension) {
-	memo := p.memo(wanted.Key())
-	fields := publicFields(live, &next, wanted.Protected())
-	hidden, known := protectedFields(wanted, live, memo)
+func (p *planner) compare(desired *drift.DesiredExtension, live *fleet.Extension, next fleet.Extension) {
+	memo := p.memo(desired.Key())
+	fields := publicFields(live, &next, desired.Protected())
+	hidden, known := protectedFields(desired, live, memo)
 	if memo.Undelivered && live.State.Is(fleet.Failed) {
 		fields = append(fields, field("provisioningState", string(live.State), string(fleet.Succeeded)))
 	}
 
-	if !wanted.Shadow && !answersTo(wanted, live.Name) && (len(fields) > 0 || len(hidden) > 0) {
-		p.hold(wanted.Key(), TypeTaken,
+	if !desired.Shadow && !answersTo(desired, live.Name) && (len(fields) > 0 || len(hidden) > 0) {
+		p.hold(desired.Key(), TypeTaken,
 			"%s already has the extension type %s, and may differ from %s; a machine takes one of each type, "+
 				"and Holdfast does not overwrite somebody else's; add aliases: [%s] to take it over, or declare it absent",
-			live.Name, live.ExtensionType, wanted.Name, live.Name)
+			live.Name, live.ExtensionType, desired.Name, live.Name)
 		return
 	}
-	if order, _ := compareVersions(next.Version, wanted.Version); order > 0 {
+	if order, _ := compareVersions(next.Version, desired.Version); order > 0 {
 		p.notice("%s is at %s, above the declared %s; while it upgrades automatically it is never lowered, "+
 			"so a rollback needs autoUpgradeMinorVersion and enableAutomaticUpgrade off",
-			live.Name, live.Version, wanted.Version)
+			live.Name, live.Version, desired.Version)
 	}
 	if Exceeds(memo.Raised, next.Version) && upgradesItself(next) {
 		p.notice("%s goes back from %s to %s, but while it upgrades automatically its machines may stay on the newer version; "+
@@ -226,18 +226,18 @@ func (p *planner) compare(wanted *drift.DesiredExtension, live *fleet.Extension,
 			Action:  drift.Update,
 			Name:    live.Name,
 			Fields:  append(fields, hidden...),
-			Desired: wanted,
+			Desired: desired,
 			Live:    live,
 			Body:    next,
 		})
-	case !wanted.Audit && stillPublic(wanted, live) != nil:
-		p.plan.Holds = append(p.plan.Holds, *stillPublic(wanted, live))
-	case !known && memo.FirstMark == drift.NoMark && !wanted.Shadow:
-		p.hold(wanted.Key(), NotAdopted,
+	case !desired.Audit && stillPublic(desired, live) != nil:
+		p.plan.Holds = append(p.plan.Holds, *stillPublic(desired, live))
+	case !known && memo.FirstMark == drift.NoMark && !desired.Shadow:
+		p.hold(desired.Key(), NotAdopted,
 			"protected settings are now declared for %s, but Holdfast never wrote it, so they have not been sent; "+
 				"--adopt writes them, and reruns it", live.Name)
-	case !known && !wanted.Shadow && memo.FirstMark != "" && memo.FirstMark != wanted.Mark:
-		p.hold(wanted.Key(), NotAdopted,
+	case !known && !desired.Shadow && memo.FirstMark != "" && memo.FirstMark != desired.Mark:
+		p.hold(desired.Key(), NotAdopted,
 			"the protected settings declared for %s have changed, but Holdfast never wrote it, so it still holds "+
 				"the old ones: do not revoke the old secret yet; --adopt writes the new ones, and reruns it", live.Name)
 	default:
@@ -245,42 +245,42 @@ func (p *planner) compare(wanted *drift.DesiredExtension, live *fleet.Extension,
 			p.notice("%s is unverified: Holdfast never wrote it, and protected settings cannot be read back; "+
 				"--adopt writes them, and reruns it", live.Name)
 		}
-		p.plan.Met[wanted] = live
+		p.plan.Met[desired] = live
 	}
 }
 
-// Unwanted reports whether a live extension is one that is declared absent.
-func Unwanted(absent *drift.DesiredExtension, live *fleet.Extension) bool {
+// IsBanned reports whether a live extension is one that is declared absent.
+func IsBanned(absent *drift.DesiredExtension, live *fleet.Extension) bool {
 	if absent.Publisher != "" {
 		return absent.ExtensionType().Is(live.ExtensionType)
 	}
 	return answersTo(absent, live.Name)
 }
 
-func (p *planner) absent(wanted *drift.DesiredExtension) {
+func (p *planner) absent(desired *drift.DesiredExtension) {
 	met := true
 	for i := range p.live {
 		live := &p.live[i]
 		switch {
-		case wanted.Shadow && !Unwanted(wanted, live):
+		case desired.Shadow && !IsBanned(desired, live):
 			continue
-		case Unwanted(wanted, live) && p.required(live):
-			p.hold(wanted.Key(), RequiredAtCreation,
+		case IsBanned(desired, live) && p.required(live):
+			p.hold(desired.Key(), RequiredAtCreation,
 				"%s is declared absent, but it is required at creation and is never removed; "+
 					"recreate the scale set without it", live.Name)
-		case Unwanted(wanted, live):
-			p.change(drift.Change{Action: drift.Remove, Name: live.Name, Desired: wanted, Live: live})
-		case answersTo(wanted, live.Name):
-			p.hold(wanted.Key(), NameTaken,
+		case IsBanned(desired, live):
+			p.change(drift.Change{Action: drift.Remove, Name: live.Name, Desired: desired, Live: live})
+		case answersTo(desired, live.Name):
+			p.hold(desired.Key(), NameTaken,
 				"%s is declared absent as %s, but here it is %s; leave the publisher out to remove it by name",
-				live.Name, wanted.ExtensionType(), live.ExtensionType)
+				live.Name, desired.ExtensionType(), live.ExtensionType)
 		default:
 			continue
 		}
 		met = false
 	}
 	if met {
-		p.plan.Met[wanted] = nil
+		p.plan.Met[desired] = nil
 	}
 }
 
@@ -294,12 +294,12 @@ func (p *planner) undeclared() {
 	}
 }
 
-// Declaration returns the wanted extension that speaks of a live one, or nil.
+// Declaration returns the desired extension that speaks of a live one, or nil.
 func Declaration(desired drift.Desired, live *fleet.Extension) *drift.DesiredExtension {
 	for _, list := range [][]*drift.DesiredExtension{desired.Extensions, desired.Ignored} {
-		for _, wanted := range list {
-			if !wanted.Shadow && (answersTo(wanted, live.Name) || wanted.ExtensionType().Is(live.ExtensionType)) {
-				return wanted
+		for _, extension := range list {
+			if !extension.Shadow && (answersTo(extension, live.Name) || extension.ExtensionType().Is(live.ExtensionType)) {
+				return extension
 			}
 		}
 	}
@@ -315,8 +315,8 @@ func (p *planner) required(live *fleet.Extension) bool {
 	if live.IsServiceFabricNode() {
 		return true
 	}
-	return slices.ContainsFunc(p.desired.Extensions, func(wanted *drift.DesiredExtension) bool {
-		return wanted.RequiredAtCreation && wanted.ExtensionType().Is(live.ExtensionType)
+	return slices.ContainsFunc(p.desired.Extensions, func(desired *drift.DesiredExtension) bool {
+		return desired.RequiredAtCreation && desired.ExtensionType().Is(live.ExtensionType)
 	})
 }
 

@@ -222,9 +222,9 @@ func TestMetGivesWhatNeedsNoChange(t *testing.T) {
 	have := list(live("theirs", "A"))
 	desired, plan := scenario{sets: one(a, b, "name: c, state: absent"), live: have}.plan(t)
 	got := map[string]*fleet.Extension{}
-	for _, wanted := range desired.Extensions {
-		if extension, met := plan.Met[wanted]; met {
-			got[wanted.Name] = extension
+	for _, declared := range desired.Extensions {
+		if extension, met := plan.Met[declared]; met {
+			got[declared.Name] = extension
 		}
 	}
 	if diff := cmp.Diff(map[string]*fleet.Extension{"a": &have[0], "c": nil}, got); diff != "" {

@@ -96,18 +96,18 @@ func (c *Claim) takeOverNames(lost *drift.DesiredExtension) {
 	}
 }
 
-// byPriority returns what each declaration asks for once the disagreements are settled.
+// byPriority returns what each declaration asks for once the disagreements are resolved.
 func byPriority(
 	owner fleet.Owner,
 	sets []*spec.ExtensionSet,
-	wanted func(*spec.ExtensionSet) []*drift.DesiredExtension,
+	desired func(*spec.ExtensionSet) []*drift.DesiredExtension,
 ) func(*spec.ExtensionSet) []*drift.DesiredExtension {
 	if !Ranked(sets) {
-		return wanted
+		return desired
 	}
 	claims := make([]*Claim, len(sets))
 	for i, set := range sets {
-		claims[i] = &Claim{Set: set, Desired: wanted(set)}
+		claims[i] = &Claim{Set: set, Desired: desired(set)}
 	}
 	Overrule(owner, claims)
 	return func(set *spec.ExtensionSet) []*drift.DesiredExtension { return claims[slices.Index(sets, set)].Desired }

@@ -49,7 +49,7 @@ func anyWorld(t *rapid.T) *world {
 
 // plan also checks that planning leaves its inputs as they were, since passes share them.
 func (w *world) plan() drift.Plan {
-	set, lists := &fleet.ScaleSet{Extensions: w.azure.read()}, map[string][]*drift.DesiredExtension{}
+	set, lists := &fleet.Resource{Extensions: w.azure.read()}, map[string][]*drift.DesiredExtension{}
 	for _, declared := range w.sets {
 		lists[declared.Name] = at("v1")(declared)
 	}

@@ -39,20 +39,20 @@ func DesiredBy(revision drift.Revision) []*drift.DesiredExtension {
 }
 
 // Outline returns just enough of an extension to know it by. Nothing can be written from that.
-func Outline(wanted *drift.DesiredExtension) *drift.DesiredExtension {
-	return &drift.DesiredExtension{Set: wanted.Set, Audit: true, Content: drift.Content{Extension: spec.Extension{
-		Name:      wanted.Name,
-		Publisher: wanted.Publisher,
-		Type:      wanted.Type,
-		Aliases:   wanted.Aliases,
-		Absent:    wanted.Absent,
+func Outline(desired *drift.DesiredExtension) *drift.DesiredExtension {
+	return &drift.DesiredExtension{Set: desired.Set, Audit: true, Content: drift.Content{Extension: spec.Extension{
+		Name:      desired.Name,
+		Publisher: desired.Publisher,
+		Type:      desired.Type,
+		Aliases:   desired.Aliases,
+		Absent:    desired.Absent,
 		Presence:  true,
 	}}}
 }
 
-// Recast returns a copy of wanted with other content, and the digest and mark that go with it.
-func Recast(wanted *drift.DesiredExtension, content drift.Content) *drift.DesiredExtension {
-	recast := *wanted
+// Recast returns a copy of an extension with other content, and the digest and mark that go with it.
+func Recast(desired *drift.DesiredExtension, content drift.Content) *drift.DesiredExtension {
+	recast := *desired
 	recast.Content = content
 	recast.Digest = jsonvalue.Digest(content)
 	recast.Mark = mark(content)

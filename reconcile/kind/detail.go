@@ -19,8 +19,8 @@ import (
 // Detail is the part of a plan that the loop works out by itself for most kinds. It is given by
 // a kind whose targets are matched by selectors, and whose changes are done only once machines have them.
 type Detail struct {
-	// Memory replaces the record's.
-	Memory state.Memory
+	// TargetState replaces the record's.
+	TargetState state.TargetState
 	// Obstacles are conditions that kept something from being compared. They go before the loop's own.
 	Obstacles drift.Conditions
 	// Continue, if set, finishes the plan once the loop has closed the intent and followed the conflicts.
@@ -51,7 +51,7 @@ type Identity struct {
 	ID    fleet.ID
 	Scope Scope
 	// View is the target as selectors see it, with all that is known by now, and Matching are the ExtensionSets that match it.
-	View     *fleet.ScaleSet
+	View     *fleet.Resource
 	Matching []*spec.ExtensionSet
 	// Recreated is set if the record was about an earlier resource of the same name.
 	Recreated bool
@@ -126,15 +126,15 @@ type Report struct {
 	Revisions desired.Revisions
 	// Undecided are those of them that it may need, for all that can be told.
 	Undecided []string
-	// Standings say how it stands with the revision of each ExtensionSet, for a sweep to count.
-	Standings  func() []rollout.Standing
-	Exceptions []drift.Exception
+	// ScanResults say how it stands with the revision of each ExtensionSet, for a sweep to count.
+	ScanResults func() []rollout.ScanResult
+	Exceptions  []drift.Exception
 	// Installed says how each declared extension stands.
 	Installed func() map[string]drift.Installation
 	// Explain says how the declarations bear on it.
 	Explain func(secrets.Masker) *drift.Explanation
 	// Evidence returns what is to be added to the daily log, by the record of the last pass.
 	Evidence func(last *state.Record, now time.Time) ([]evidence.Lapse, *evidence.Snapshot)
-	// Store, if set, stores what Memory refers to. It runs before the record is saved.
+	// Store, if set, stores what TargetState refers to. It runs before the record is saved.
 	Store func(context.Context) error
 }

@@ -212,7 +212,7 @@ func (in *Input) Await(name string, answer rollout.Answer) drift.Condition {
 		condition.Queued = true
 		condition.RetryAt = in.LookAgain(since)
 		if answer.Large {
-			interval := pace.TallyEvery * in.Poll
+			interval := pace.TotalsEvery * in.Poll
 			condition.RetryAt = pace.Later(condition.RetryAt, in.Now.Add(interval+pace.Jitter(in.Record.Target, interval)))
 		}
 	}

@@ -119,7 +119,7 @@ type Page func(resources []Resource, next string) error
 // Resource is a target as a listing shows it.
 type Resource struct {
 	// View is the target as selectors see it.
-	View *fleet.ScaleSet
+	View *fleet.Resource
 	// Observation reads only what the listing has not shown.
 	Observation Observation
 	// Estimate, if set, stands in for Observation without a read. It may be out of date, so nothing is stored or written on its word.

@@ -45,7 +45,7 @@ type Plan struct {
 	// SetAside then says that what failed is not offered for a while, so the other steps need no back-off.
 	SetAside bool
 
-	// Detail is for a kind that keeps the record's typed memory itself.
+	// Detail is for a kind that keeps the record's TargetState itself.
 	Detail *Detail
 }
 

@@ -43,7 +43,7 @@ type Step struct {
 
 	// State, if set, is recorded with the intent, and taken back if Azure clearly refuses the first call.
 	State json.RawMessage
-	// Intend, if set, adds to the record's intent and memory in the same way.
+	// Intend, if set, adds to the record's intent and TargetState in the same way.
 	Intend func(record *state.Record, now time.Time)
 	// Spends, if set, picks the releases that the step uses up. Otherwise it uses up all.
 	Spends func(hold string) bool
@@ -83,9 +83,9 @@ type Response struct {
 	BackOff bool
 	// EndBackoff drops an earlier back-off, because the change has been set aside instead.
 	EndBackoff bool
-	// State and Memory, if set, replace the record's.
-	State  json.RawMessage
-	Memory *state.Memory
+	// State and TargetState, if set, replace the record's.
+	State       json.RawMessage
+	TargetState *state.TargetState
 	// Failed gives, by rollout.Place.Key, why a revision has failed here.
 	Failed map[string]string
 }

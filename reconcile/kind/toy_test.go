@@ -73,7 +73,7 @@ func newToys(clients kind.Clients) kind.Kind {
 type seenToy struct {
 	*toys
 	declared *toy
-	sets     []*fleet.ScaleSet
+	sets     []*fleet.Resource
 }
 
 func (k *toys) Observe(ctx context.Context, request kind.Request) (kind.Observation, error) {
@@ -117,7 +117,7 @@ func (s *seenToy) Plan(in kind.Input) (plan kind.Plan, err error) {
 	return plan, nil
 }
 
-func (s *seenToy) put(set *fleet.ScaleSet, name string) kind.Step {
+func (s *seenToy) put(set *fleet.Resource, name string) kind.Step {
 	body := fleet.Extension{
 		Name:          "toy",
 		ExtensionType: fleet.ExtensionType{Publisher: "Contoso", Type: "toy"},

@@ -112,7 +112,7 @@ func (r *reconciler) Observe(ctx context.Context, request kind.Request) (kind.Ob
 }
 
 // OwnerOf names the target that keeps a machine's extensions, or returns "" if that is the machine itself.
-func OwnerOf(declarations *spec.Declarations, machine *fleet.ScaleSet) string {
+func OwnerOf(declarations *spec.Declarations, machine *fleet.Resource) string {
 	if set := machine.Single.MemberOf; set != "" {
 		return "the scale set " + set[strings.LastIndex(set, "/")+1:]
 	}

@@ -15,7 +15,7 @@ func (r *reconciler) List(ctx context.Context, declarations *spec.Declarations, 
 	if scope.IsMachine() {
 		return r.listOne(ctx, declarations, scope, page)
 	}
-	return r.compute.ResourcesFrom(ctx, r.of, scope, cursor, func(machines []*fleet.ScaleSet, next string) error {
+	return r.compute.ResourcesFrom(ctx, r.of, scope, cursor, func(machines []*fleet.Resource, next string) error {
 		var resources []kind.Resource
 		for _, machine := range machines {
 			if OwnerOf(declarations, machine) == "" {
@@ -40,7 +40,7 @@ func (r *reconciler) listOne(ctx context.Context, declarations *spec.Declaration
 // listed is a machine as a list shows it: without its extensions. It is read once a plan needs those.
 type listed struct {
 	*reconciler
-	view  *fleet.ScaleSet
+	view  *fleet.Resource
 	whole lazy.Value[kind.Observation]
 }
 
@@ -56,7 +56,7 @@ func (l *listed) Plan(in kind.Input) (kind.Plan, error) {
 		return l.Of(machine), nil
 	})
 	if err != nil {
-		return kind.Plan{Detail: &kind.Detail{Memory: in.Record.Memory, Identity: l.identity(in)}}, err
+		return kind.Plan{Detail: &kind.Detail{TargetState: in.Record.TargetState, Identity: l.identity(in)}}, err
 	}
 	return whole.Plan(in)
 }

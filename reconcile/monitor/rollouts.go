@@ -22,7 +22,7 @@ import (
 const (
 	// recently is how long after its start or end a rollout that no review has seen is still news.
 	recently = time.Hour
-	// mostSteps bounds what is remembered of one rollout.
+	// mostSteps bounds what is kept of one rollout.
 	mostSteps = 200
 	// stopPrefix starts the key of a stop, and gateInfix follows the revision in that of a gate.
 	stopPrefix = "stop "
@@ -123,12 +123,12 @@ func (r *review) tellOfRollout(told *state.Notifications, found declaredRollouts
 	steps := r.stepsOf(found)
 	// A stop or a gate that has been lifted is forgotten, so that the next is told.
 	heard.Steps = slices.DeleteFunc(heard.Steps, func(key string) bool {
-		return isStanding(key) && !slices.ContainsFunc(steps, func(s step) bool { return s.key == key })
+		return isLasting(key) && !slices.ContainsFunc(steps, func(s step) bool { return s.key == key })
 	})
 	receivers := map[string][]string{}
 	for _, next := range steps {
 		takers := r.takersOf(next)
-		if isStanding(next.key) {
+		if isLasting(next.key) {
 			receivers[next.key] = takers
 		}
 		before, isListed := heard.Receivers[next.key]
@@ -156,8 +156,8 @@ func (r *review) tellOfRollout(told *state.Notifications, found declaredRollouts
 	told.Rollouts[key] = heard
 }
 
-// isStanding reports whether a step's key is that of a stop or a gate, which is news for as long as it lasts.
-func isStanding(key string) bool {
+// isLasting reports whether a step's key is that of a stop or a gate, which is news for as long as it lasts.
+func isLasting(key string) bool {
 	return strings.HasPrefix(key, stopPrefix) || strings.Contains(key, gateInfix)
 }
 

@@ -30,8 +30,8 @@ const (
 	// AbandonAfter is when a read of the target is believed over an operation that never ends.
 	AbandonAfter = 6 * time.Hour
 
-	// TallyEvery is how many poll intervals lie between two sums of a large rollout.
-	TallyEvery = 3
+	// TotalsEvery is how many poll intervals lie between two sums of a large rollout.
+	TotalsEvery = 3
 )
 
 // LookAgain is the next look at something that has been going on since a given time: soon at first, then less often.

@@ -17,7 +17,7 @@ import (
 type writer struct {
 	compute *azure.Compute
 	secrets *secrets.Tracker
-	set     *fleet.ScaleSet
+	set     *fleet.Resource
 	desired drift.Desired
 	step    *step
 }

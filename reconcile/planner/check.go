@@ -71,8 +71,8 @@ func (p *planner) repeatLastCheck() {
 	}
 }
 
-// rememberCheck records what was found, and ends the delivery when nothing is left of it.
-func (p *planner) rememberCheck(out batch.Outcome, found drift.Conditions) {
+// saveCheck records what was found, and ends the delivery when nothing is left of it.
+func (p *planner) saveCheck(out batch.Outcome, found drift.Conditions) {
 	record := p.Record
 	lacking, without := p.lacking()
 	check := state.Check{
@@ -99,8 +99,8 @@ func (p *planner) rememberCheck(out batch.Outcome, found drift.Conditions) {
 	record.Check = check
 	record.Rollout = out.Rollout
 	record.Retrying = false
-	defer p.rememberVerified(out)
-	p.rememberMembers()
+	defer p.saveVerified(out)
+	p.saveMembers()
 	p.forgetMemberSetbacks(out)
 	if out.Rollout.Failure != "" || out.Waiting || len(out.Writes) > 0 {
 		return

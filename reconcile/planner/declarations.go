@@ -73,7 +73,7 @@ func (d *declarations) owners(change drift.Change) []string {
 	}
 	owners := d.declaring(change.Desired)
 	for _, other := range d.desired.Extensions {
-		if change.Action == drift.Replace && other.Absent && !other.Audit && extensions.Unwanted(other, change.Live) {
+		if change.Action == drift.Replace && other.Absent && !other.Audit && extensions.IsBanned(other, change.Live) {
 			owners = append(owners, d.declaring(other)...)
 		}
 	}

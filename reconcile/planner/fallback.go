@@ -25,7 +25,7 @@ func (p *planner) fallBack(extension *drift.DesiredExtension) error {
 	}
 	earlier, err := p.lastApplied(extension)
 	if earlier != nil && earlier.Absent && !extension.Absent {
-		earlier = nil // nothing is removed that is wanted again
+		earlier = nil // nothing is removed that is desired again
 	}
 	if err == nil && earlier == nil {
 		earlier, err = p.adoptFinished(extension)
@@ -165,15 +165,15 @@ func (p *planner) adoptFinished(extension *drift.DesiredExtension) (*drift.Desir
 		return nil, err
 	}
 	item := p.Record.Items[extension.Key()]
-	onTrial := item != nil && item.Canary == earlier.Digest
+	isCanary := item != nil && item.Canary == earlier.Digest
 	mayHaveIt := !p.set.HasProfile || fleet.FindType(p.set.Extensions, earlier.ExtensionType()) != nil
-	if onTrial && mayHaveIt {
+	if isCanary && mayHaveIt {
 		return nil, nil // it is that very content which has yet to work here
 	}
 	if !p.mayTake(earlier) {
 		return nil, nil
 	}
-	if onTrial {
+	if isCanary {
 		item.Canary = "" // its write was never stored
 	}
 	p.Record.Item(extension.Key()).LastApplied = earlier.Digest

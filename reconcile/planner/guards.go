@@ -97,7 +97,7 @@ func (p *planner) harmsHealth(change drift.Change) *drift.Condition {
 	return &condition
 }
 
-func healthNeed(set *fleet.ScaleSet) string {
+func healthNeed(set *fleet.Resource) string {
 	switch {
 	case set.Policy == fleet.Rolling:
 		return "the Rolling upgrade policy"

@@ -28,8 +28,8 @@ func (p *planner) checkMachines() error {
 		return nil
 	}
 	// The read of a single machine has shown how it runs, so its check costs nothing.
-	wanted := record.Check.Owed || record.Rollout != nil || len(record.Places) > 0 || p.set.Single != nil
-	if p.ModelsOnly || !wanted {
+	mustRead := record.Check.Owed || record.Rollout != nil || len(record.Places) > 0 || p.set.Single != nil
+	if p.ModelsOnly || !mustRead {
 		p.repeatLastCheck()
 		return nil
 	}
@@ -53,7 +53,7 @@ func (p *planner) checkMachines() error {
 			return err
 		}
 	}
-	p.rememberCheck(out, p.Conditions[before:].Without(func(c drift.Condition) bool { return c.Status == drift.Contested }))
+	p.saveCheck(out, p.Conditions[before:].Without(func(c drift.Condition) bool { return c.Status == drift.Contested }))
 	return nil
 }
 
@@ -149,8 +149,8 @@ func (p *planner) reportMachines(out batch.Outcome) {
 		}
 		again = p.LookAgain(since)
 	}
-	for _, finding := range out.Findings {
-		p.add(drift.Condition{Status: finding.Status, Code: finding.Code, Message: finding.Reason, RetryAt: again})
+	for _, condition := range out.Conditions {
+		p.add(drift.Condition{Status: condition.Status, Code: condition.Code, Message: condition.Reason, RetryAt: again})
 	}
 	p.reportWithheld(out.Withheld)
 	if stop := out.Rollout.Stopped(); stop != nil {
@@ -257,9 +257,9 @@ func (p *planner) previewMachines() error {
 	}
 	p.machines = &out
 	p.notice(out.Notices...)
-	for _, finding := range out.Findings {
-		if finding.Status.Worse(drift.Pending) {
-			p.notice(finding.Reason)
+	for _, condition := range out.Conditions {
+		if condition.Status.Worse(drift.Pending) {
+			p.notice(condition.Reason)
 		}
 	}
 	return nil

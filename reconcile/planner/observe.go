@@ -15,7 +15,7 @@ import (
 // observation is a scale set's model, and each further reading once a plan has asked for it.
 type observation struct {
 	*Planner
-	model *fleet.ScaleSet
+	model *fleet.Resource
 
 	allInstances      instanceList
 	outdatedInstances instanceList
@@ -29,11 +29,11 @@ type observation struct {
 // instanceList is a reading of instances, and one of the model from after it.
 type instanceList struct {
 	instances  lazy.Value[[]fleet.Instance]
-	modelAfter lazy.Value[*fleet.ScaleSet]
+	modelAfter lazy.Value[*fleet.Resource]
 }
 
 // Read makes one read, and returns kind.ErrGone for what does not exist. A target that is in sync needs no other.
-func (r *Planner) Read(ctx context.Context, id fleet.ID) (*fleet.ScaleSet, error) {
+func (r *Planner) Read(ctx context.Context, id fleet.ID) (*fleet.Resource, error) {
 	model, err := r.compute.Resource(ctx, id)
 	if err != nil && azure.AsError(err).Kind == azure.Gone {
 		return nil, kind.ErrGone
@@ -42,7 +42,7 @@ func (r *Planner) Read(ctx context.Context, id fleet.ID) (*fleet.ScaleSet, error
 }
 
 // Of returns the observation of a scale set's model, or of a single machine that has been read whole.
-func (r *Planner) Of(model *fleet.ScaleSet) kind.Observation {
+func (r *Planner) Of(model *fleet.Resource) kind.Observation {
 	return &observation{Planner: r, model: model}
 }
 
@@ -70,8 +70,8 @@ func (o *observation) outdated(reads *lazy.Reads) ([]fleet.Instance, error) {
 	})
 }
 
-func (o *observation) modelAfter(reads *lazy.Reads, list *instanceList) (*fleet.ScaleSet, error) {
-	return list.modelAfter.Get(reads, func(ctx context.Context) (*fleet.ScaleSet, error) {
+func (o *observation) modelAfter(reads *lazy.Reads, list *instanceList) (*fleet.Resource, error) {
+	return list.modelAfter.Get(reads, func(ctx context.Context) (*fleet.Resource, error) {
 		return o.compute.ScaleSet(ctx, o.model.ID)
 	})
 }
@@ -131,7 +131,7 @@ func (r *Planner) Watch(ctx context.Context, request kind.Request) (drift.Condit
 		}
 		names = append(names, key)
 	}
-	set := &fleet.ScaleSet{ID: record.Target, Flexible: record.Flexible}
+	set := &fleet.Resource{ID: record.Target, Flexible: record.Flexible}
 	instances, err := r.compute.Instances(ctx, set)
 	if err != nil && azure.AsError(err).Kind == azure.Gone {
 		return nil, nil // the operation's end will show that

@@ -11,12 +11,12 @@ import (
 	"holdfast/reconcile/secrets"
 )
 
-// planner makes one plan. Its Record is its own copy, whose memory it hands back.
+// planner makes one plan. Its Record is its own copy, whose TargetState it hands back.
 type planner struct {
 	kind.Input
 	seen *observation
 	// set is the model, with its members' operating system if it names none.
-	set *fleet.ScaleSet
+	set *fleet.Resource
 	// instances are nil until this plan has asked for them.
 	instances []fleet.Instance
 	recreated bool
@@ -68,7 +68,7 @@ func (o *observation) Plan(in kind.Input) (kind.Plan, error) {
 func (p *planner) start(in kind.Input) {
 	p.Input = in
 	p.Record = new(*in.Record)
-	p.Record.Memory = in.Record.Memory.Clone()
+	p.Record.TargetState = in.Record.TargetState.Clone()
 	p.Conditions = slices.Clone(in.Conditions)
 }
 
@@ -117,7 +117,7 @@ func (p *planner) compare() (last *kind.Effect, err error) {
 	}
 
 	last = p.lastEffect()
-	p.remember(last)
+	p.saveState(last)
 	p.noticeConsequences()
 	p.reportMachine()
 	return last, nil
@@ -144,8 +144,8 @@ func (p *planner) chooseStep() error {
 	if err := p.chooseModelStep(); err != nil {
 		return err
 	}
-	defer p.rememberBases()
-	defer p.rememberPrerequisites()
+	defer p.saveBases()
+	defer p.savePrerequisites()
 	if err := p.checkMachines(); err != nil {
 		return err
 	}
@@ -163,10 +163,10 @@ func (p *planner) chooseStep() error {
 // plan puts together all that has been found so far.
 func (p *planner) plan() kind.Plan {
 	detail := &kind.Detail{
-		Memory:   p.Record.Memory,
-		Identity: kind.Identity{ID: p.set.ID, View: p.set, Matching: p.sets},
-		Tracking: p.tracking(),
-		Report:   p.report(),
+		TargetState: p.Record.TargetState,
+		Identity:    kind.Identity{ID: p.set.ID, View: p.set, Matching: p.sets},
+		Tracking:    p.tracking(),
+		Report:      p.report(),
 	}
 	plan := kind.Plan{
 		Changes:    p.changes(),

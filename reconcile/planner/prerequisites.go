@@ -67,7 +67,7 @@ func (p *planner) providePrerequisites() error {
 	if err != nil {
 		return err
 	}
-	p.rememberPrerequisites()
+	p.savePrerequisites()
 	if p.prerequisites.isNew == nil && len(changes) == 0 {
 		return nil
 	}
@@ -316,8 +316,8 @@ func (o *observation) collectionRules(reads *lazy.Reads, holders []holder) (map[
 	})
 }
 
-// rememberPrerequisites keeps what is known of those that are declared.
-func (p *planner) rememberPrerequisites() {
+// savePrerequisites keeps what is known of those that are declared.
+func (p *planner) savePrerequisites() {
 	var kept map[string]state.PrerequisiteCheck
 	if slices.ContainsFunc(p.desired.Ignored, func(extension *drift.DesiredExtension) bool { return extension.Digest == "" }) {
 		kept = maps.Clone(p.Record.Prerequisites) // an extension that is excepted, or cannot be filled in, does not say which are its own
@@ -356,7 +356,7 @@ func (p *planner) prerequisiteNewTo(change drift.Change) []string {
 }
 
 // addPrerequisites is addExtension for an extension that lacks one, and reports whether it does.
-func (p *planner) addPrerequisites(s *rollout.Standing, extension *drift.DesiredExtension) (lacksOne bool) {
+func (p *planner) addPrerequisites(s *rollout.ScanResult, extension *drift.DesiredExtension) (lacksOne bool) {
 	isNew, lacksOne := p.prerequisites.isNew[extension]
 	if lacksOne && !extension.Audit && (isNew || p.isNew(extension)) {
 		s.Lacks = append(s.Lacks, extension.Key())
@@ -365,7 +365,7 @@ func (p *planner) addPrerequisites(s *rollout.Standing, extension *drift.Desired
 }
 
 // withDeclaredIdentities returns the target as it will be, for the notices about what an extension can do there.
-func (p *planner) withDeclaredIdentities() *fleet.ScaleSet {
+func (p *planner) withDeclaredIdentities() *fleet.Resource {
 	set := p.set
 	for _, extension := range p.desired.Extensions {
 		for _, prerequisite := range drift.Prerequisites(extension.Prerequisites) {

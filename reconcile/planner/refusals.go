@@ -73,10 +73,10 @@ func (p planner) respond(next *step, r kind.Refusal) *kind.Response {
 	}
 	p.stopRefused()
 	return &kind.Response{
-		Conditions: p.Conditions[len(r.Conditions):],
-		EndBackoff: true,
-		Memory:     &record.Memory,
-		Failed:     p.rollouts.failed,
+		Conditions:  p.Conditions[len(r.Conditions):],
+		EndBackoff:  true,
+		TargetState: &record.TargetState,
+		Failed:      p.rollouts.failed,
 	}
 }
 

@@ -26,7 +26,7 @@ func (p *planner) report() kind.Report {
 	}
 	report.Revisions = p.revisions
 	report.Explain = p.explain
-	report.Standings = p.standings
+	report.ScanResults = p.scanResults
 	for _, declared := range p.sets {
 		revision := p.revisions[declared.Name]
 		report.Exceptions = append(report.Exceptions, revision.Excepted...)

@@ -282,7 +282,7 @@ func (p *planner) progress() []rollout.Progress {
 		}
 		if progress.Phase == rollout.Pending && p.machines != nil {
 			progress.Has = p.hasAllOf(name)
-			progress.Works = slices.Sorted(maps.Keys(p.standingWith(name).Works))
+			progress.Works = slices.Sorted(maps.Keys(p.scanResultFor(name).Works))
 		}
 		all = append(all, progress)
 	}
@@ -307,8 +307,8 @@ func (p *planner) hasAllOf(name string) bool {
 	return !p.modelNeeds(name) && !slices.ContainsFunc(p.allDesired(), lacked)
 }
 
-// rememberBases notes the edits that the scale set has taken, of declarations whose secrets vary.
-func (p *planner) rememberBases() {
+// saveBases notes the edits that the scale set has taken, of declarations whose secrets vary.
+func (p *planner) saveBases() {
 	based := map[string]string{}
 	for name, revision := range p.revisions {
 		last, known := p.Record.Based[name]

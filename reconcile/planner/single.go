@@ -44,8 +44,8 @@ func (p *planner) reportMachine() {
 
 // reportStopped goes by what Azure has stored, so that stopping a machine clears no failure.
 func (p *planner) reportStopped() {
-	for _, wanted := range p.desired.Extensions {
-		if live := p.declared.Met[wanted]; live != nil && !wanted.Shadow && live.State.Is(fleet.Failed) {
+	for _, desired := range p.desired.Extensions {
+		if live := p.declared.Met[desired]; live != nil && !desired.Shadow && live.State.Is(fleet.Failed) {
 			p.add(drift.Condition{
 				Status:  drift.Failed,
 				Code:    batch.ExtensionFailed,
@@ -70,9 +70,9 @@ func (p *planner) unreachable() drift.Conditions {
 	case m.Power == fleet.Running, m.State.Busy():
 		return nil
 	case m.Power == fleet.Starting:
-		found = &batch.Finding{Status: drift.Pending, Code: batch.InstanceBusy, Reason: "starting"}
+		found = &batch.Condition{Status: drift.Pending, Code: batch.InstanceBusy, Reason: "starting"}
 	default:
-		found = &batch.Finding{Status: drift.Held, Code: batch.PowerStateUnknown, Reason: "reporting no power state, and will catch up once seen running"}
+		found = &batch.Condition{Status: drift.Held, Code: batch.PowerStateUnknown, Reason: "reporting no power state, and will catch up once seen running"}
 	}
 	condition := drift.Condition{Status: found.Status, Code: found.Code, Message: "the machine is " + found.Reason}
 	if found.Code != batch.InstanceStopped { // a start has an event, and an agent's return has none

@@ -40,7 +40,7 @@ func (p *planner) keepPredecessors(lists ...[]fleet.Extension) error {
 func inAny(lists [][]fleet.Extension, absent *drift.DesiredExtension) bool {
 	for _, list := range lists {
 		for i := range list {
-			if extensions.Unwanted(absent, &list[i]) {
+			if extensions.IsBanned(absent, &list[i]) {
 				return true
 			}
 		}

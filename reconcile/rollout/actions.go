@@ -202,7 +202,7 @@ func (s *Service) passesOver(ctx context.Context, way *WayBack) (bool, error) {
 			continue
 		}
 		record, err := s.records.Revision(ctx, state.RevisionRef{Name: way.Ref.Name, ID: past.ID})
-		if err != nil || record.Admitted && record.Stop == nil && record.Tally != nil && hasProof(record.Tally) {
+		if err != nil || record.Admitted && record.Stop == nil && record.Totals != nil && hasProof(record.Totals) {
 			return err == nil, err
 		}
 	}

@@ -126,7 +126,7 @@ func (s *Service) addAhead(ctx context.Context, ahead aheadMembers, revision *Re
 			add(key, time.Time{})
 		}
 	}
-	for _, m := range tally(earlier, record, l).members {
+	for _, m := range sumUp(earlier, record, l).members {
 		if m.hadPlace || m.ahead {
 			add(m.key, m.proved)
 		}

@@ -53,14 +53,14 @@ func IsOver(ctx context.Context, records *state.Records, lineage *state.Lineage)
 		return false, nil
 	}
 	record, err := records.Revision(ctx, state.RevisionRef{Name: lineage.Name, ID: current.ID})
-	if err != nil || record.Tally == nil {
+	if err != nil || record.Totals == nil {
 		return false, err
 	}
-	for index, wave := range record.Tally.Waves {
+	for index, wave := range record.Totals.Waves {
 		if wave.Targets > 0 && !slices.Contains(record.Begun, index) {
 			return false, nil
 		}
 	}
-	hasFailed := record.Stop != nil || record.Tally.Failing != nil || len(record.Failed) > 0
+	hasFailed := record.Stop != nil || record.Totals.Failing != nil || len(record.Failed) > 0
 	return !record.Finished.IsZero() && !hasFailed, nil
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Add puts a target into a count.
-func Add(count *state.Count, s Standing, now time.Time) {
+func Add(count *state.Count, s ScanResult, now time.Time) {
 	if count.Members == nil {
 		count.Members = map[string]state.Counted{}
 	}
@@ -51,7 +51,7 @@ func addWorks(count *state.Count, wave int, key string, since time.Time) {
 // Needed reports whether any member of a count has yet to take the revision.
 func Needed(count *state.Count) bool {
 	for _, m := range count.Members {
-		if m.Standing.Needs() || m.Standing == state.Aside {
+		if m.Status.Needs() || m.Status == state.Aside {
 			return true
 		}
 	}
@@ -69,21 +69,21 @@ type Listing struct {
 // Proofs lists the waves that have verified a revision, and says whether anybody is known to wait for it.
 func (s *Service) Proofs(ctx context.Context, ref state.RevisionRef) (waves []int, awaited bool, err error) {
 	record, err := lazy.Do(ctx, func(reads *lazy.Reads) (*state.Revision, error) { return s.head(reads, ref) })
-	if err != nil || record.Tally == nil {
+	if err != nil || record.Totals == nil {
 		return nil, false, err
 	}
-	for index, w := range record.Tally.Waves {
+	for index, w := range record.Totals.Waves {
 		if !w.Proved.IsZero() {
 			waves = append(waves, index)
 		}
 	}
-	return waves, unfinished(record.Tally) > 0, nil
+	return waves, unfinished(record.Totals) > 0, nil
 }
 
-// IsSettled reports whether a revision is on record as the current one, and as having gone as far as it can.
-func (s *Service) IsSettled(ctx context.Context, ref state.RevisionRef) (bool, error) {
+// IsComplete reports whether a revision is on record as the current one, and as having gone as far as it can.
+func (s *Service) IsComplete(ctx context.Context, ref state.RevisionRef) (bool, error) {
 	record, err := readCurrent(ctx, s.records, ref)
-	return err == nil && !record.Finished.IsZero() && unfinished(record.Tally) == 0 && record.Described && !record.Replaced, err
+	return err == nil && !record.Finished.IsZero() && unfinished(record.Totals) == 0 && record.Described && !record.Replaced, err
 }
 
 // KeepsWaiting reports whether a revision has begun, and a declaration that comes after it may still have to wait for it.
@@ -143,7 +143,7 @@ func (s *Service) Count(ctx context.Context, revision *Revision, listings map[st
 			interval = 0
 		}
 	}
-	return s.settleSoon(ctx, revision, now, interval)
+	return s.updateTotalsSoon(ctx, revision, now, interval)
 }
 
 // isIdle reports whether a revision is over, and some listings have found nobody who needs it.
@@ -153,7 +153,7 @@ func isIdle(revision *Revision, record *state.Revision, listings map[string]List
 		needed = needed || listing.Count != nil && Needed(listing.Count)
 		empty = empty && listing.Count != nil && len(listing.Count.Members)+len(listing.Undecided) == 0
 	}
-	t := record.Tally
+	t := record.Totals
 	matchesNothing := empty && t != nil && t.Targets == 0 && len(t.Unread) == 0
 	over := matchesNothing || !record.Finished.IsZero()
 	idle := over && t != nil && unfinished(t) == 0 && len(t.Uncounted) == 0 && t.Basis == basisOf(revision)
@@ -166,7 +166,7 @@ func anyReleased(old, next *state.Count) bool {
 		return false
 	}
 	for key, member := range next.Members {
-		if member.Standing == state.Ready && old.Members[key].Standing == state.Aside {
+		if member.Status == state.Ready && old.Members[key].Status == state.Aside {
 			return true
 		}
 	}
@@ -176,7 +176,7 @@ func anyReleased(old, next *state.Count) bool {
 // noteCounted reports whether a large revision should be summed up at once: for the first time, or now that all is counted.
 func noteCounted(record *state.Revision, listings map[string]Listing) bool {
 	record.Stale = true
-	t := record.Tally
+	t := record.Totals
 	if t == nil {
 		return true
 	}
@@ -213,17 +213,19 @@ func (s *Service) keepStop(ctx context.Context, revision *Revision, record *stat
 
 // storeCount gives count the last one of this run, or nil, and stores its result unless that is nil or much the same.
 func (s *Service) storeCount(ctx context.Context, record *state.Revision, source string, count func(old *state.Count) *state.Count) (stored bool, err error) {
-	read := func(ctx context.Context) (*state.Census, error) { return s.records.Census(ctx, record.Ref(), source) }
-	_, err = state.Update(ctx, s.records, read, func(census *state.Census) bool {
+	read := func(ctx context.Context) (*state.CountRecord, error) {
+		return s.records.CountRecord(ctx, record.Ref(), source)
+	}
+	_, err = state.Update(ctx, s.records, read, func(counts *state.CountRecord) bool {
 		var old *state.Count
-		if census.Exists() && census.Run == record.Run {
-			old = new(census.Count)
+		if counts.Exists() && counts.Run == record.Run {
+			old = new(counts.Count)
 		}
 		next := count(old)
-		stored = next != nil && census.Run <= record.Run && (old == nil || !sameCount(old, next))
+		stored = next != nil && counts.Run <= record.Run && (old == nil || !sameCount(old, next))
 		if stored {
-			census.Run = record.Run
-			census.Count = *next
+			counts.Run = record.Run
+			counts.Count = *next
 		}
 		return stored
 	})
@@ -249,10 +251,10 @@ func recount(revision *Revision, old *state.Count, listing Listing) *state.Count
 	for key, undecided := range listing.Undecided {
 		before, known := old.Members[key]
 		switch {
-		case undecided.Standing == state.Aside && (!known || before.Standing.Needs()) && !revision.IsRotation():
+		case undecided.Status == state.Aside && (!known || before.Status.Needs()) && !revision.IsRotation():
 			next.Members[key] = undecided
-		case undecided.Standing == state.Aside && before.Standing.Needs():
-		case known && before.Standing.Needs(), nothingToGoBy && !revision.IsRotation():
+		case undecided.Status == state.Aside && before.Status.Needs():
+		case known && before.Status.Needs(), nothingToGoBy && !revision.IsRotation():
 			next.Members[key] = undecided
 		case known:
 			next.Members[key] = before
@@ -278,7 +280,7 @@ func recount(revision *Revision, old *state.Count, listing Listing) *state.Count
 // sameCount ignores how many machines a member has once it needs nothing, so that autoscaling costs no write.
 func sameCount(a, b *state.Count) bool {
 	sameMember := func(x, y state.Counted) bool {
-		if !x.Standing.Needs() {
+		if !x.Status.Needs() {
 			x.Size = y.Size
 		}
 		x.Verified, y.Verified = x.Verified.UTC(), y.Verified.UTC()
@@ -305,7 +307,7 @@ func (s *Service) CountParts(ctx context.Context, target fleet.ID, progress []Pr
 
 func (s *Service) countParts(ctx context.Context, owner string, parts []Progress, now time.Time) error {
 	revision := parts[0].Revision
-	needed := slices.ContainsFunc(parts, func(p Progress) bool { return p.standing().Needs() })
+	needed := slices.ContainsFunc(parts, func(p Progress) bool { return p.status().Needs() })
 	// Where sweeps count, they start the record. A stale pass must not start a new run.
 	starts := needed || revision.Scope.OneTarget
 	record, err := s.update(ctx, revision.Ref(), func(record *state.Revision) bool {
@@ -336,5 +338,5 @@ func (s *Service) countParts(ctx context.Context, owner string, parts []Progress
 	if err != nil || !stored {
 		return err
 	}
-	return s.Settle(ctx, revision, now)
+	return s.UpdateTotals(ctx, revision, now)
 }

@@ -32,7 +32,7 @@ type Domain struct {
 	Zone string
 }
 
-func domainOf(set *fleet.ScaleSet) Domain {
+func domainOf(set *fleet.Resource) Domain {
 	switch single := set.Single; {
 	case single == nil:
 	case single.AvailabilitySet != "":

@@ -60,7 +60,7 @@ func (s *Service) Fallback(reads *lazy.Reads, revision *Revision) (*state.Stored
 		}
 		id = fallbackOf(lineage, record)
 	}
-	failedLate := record.Stop != nil && record.Stop.By == "" && !record.Finished.IsZero() && hasProof(record.Tally)
+	failedLate := record.Stop != nil && record.Stop.By == "" && !record.Finished.IsZero() && hasProof(record.Totals)
 	if id == "" && failedLate {
 		return revision.Set, nil // the whole fleet runs it, and there is nothing else to give
 	}
@@ -106,7 +106,7 @@ func (s *Service) FateOf(reads *lazy.Reads, ref state.RevisionRef, current strin
 		}
 	}
 	record, err := s.raw(reads, ref)
-	if err != nil || record.Stop == nil && (record.Tally == nil || len(record.Tally.Uncounted) > 0) {
+	if err != nil || record.Stop == nil && (record.Totals == nil || len(record.Totals.Uncounted) > 0) {
 		return Unknown, err
 	}
 	return Unfinished, nil
@@ -126,7 +126,7 @@ func (s *Service) readPast(ctx context.Context, revision *Revision) (*state.Revi
 	return record, l, err
 }
 
-// hadFinished is for a revision that has been replaced. Its last member may have finished since its last tally.
+// hadFinished is for a revision that has been replaced. Its last member may have finished since its totals were last updated.
 func (s *Service) hadFinished(ctx context.Context, ref state.RevisionRef) (bool, error) {
 	revision, err := s.stored(ctx, ref)
 	if err != nil || revision == nil || revision.audits() {
@@ -136,6 +136,6 @@ func (s *Service) hadFinished(ctx context.Context, ref state.RevisionRef) (bool,
 	if err != nil {
 		return false, err
 	}
-	sum := tally(revision, record, l)
+	sum := sumUp(revision, record, l)
 	return sum.hasFinished(record, wavesOf(revision.Policy)) || sum.reachedMost(record), nil
 }

@@ -33,7 +33,7 @@ type Gate struct {
 	// Line is the same for members that are let through to the same places.
 	Line string
 
-	// awaited is the revision whose next tally may open it.
+	// awaited is the revision whose next totals may open it.
 	awaited *view
 }
 
@@ -45,11 +45,11 @@ var open = Gate{Open: true}
 // earlyCanaryReach is the most machines that a canary's first step may change before the fleet has been counted.
 const earlyCanaryReach = 5
 
-// view is a revision's record with a tally that fits it. Its answers are pure.
+// view is a revision's record with totals that fit it. Its answers are pure.
 type view struct {
 	revision *Revision
 	record   *state.Revision
-	tally    *state.Tally
+	sumUp    *state.Totals
 	waves    []wave
 	// stop is the record's, one that its content has brought, or a failure that a count has seen.
 	stop *state.Stop
@@ -65,7 +65,7 @@ func (v *view) isOpened(gate string) bool { return slices.Contains(v.record.Open
 
 // waveOf says which wave takes a member now.
 func (v *view) waveOf(p Place) int {
-	needsCanary := v.tally.Proved.IsZero()
+	needsCanary := v.sumUp.Proved.IsZero()
 	if needsCanary && !v.waves[0].declared {
 		return 0
 	}
@@ -75,7 +75,7 @@ func (v *view) waveOf(p Place) int {
 			continue
 		}
 		// The canary counts towards the first wave that can have it.
-		if w := v.tally.Waves[index]; needsCanary && !w.Full || v.ahead.rank(key) <= w.Through {
+		if w := v.sumUp.Waves[index]; needsCanary && !w.Full || v.ahead.rank(key) <= w.Through {
 			return index
 		}
 	}
@@ -84,22 +84,22 @@ func (v *view) waveOf(p Place) int {
 
 // turn says whether it is a member's turn, whatever room there is.
 func (v *view) turn(p Place, wave int, now time.Time) Gate {
-	if len(v.tally.Uncounted) > 0 {
+	if len(v.sumUp.Uncounted) > 0 {
 		if v.mayGoUncounted(p, wave) {
 			return open
 		}
-		return v.count(v.tally.Uncounted)
+		return v.count(v.sumUp.Uncounted)
 	}
 	if gate := v.waveGate(wave, now); !gate.Open {
 		return gate
 	}
-	if !v.tally.Proved.IsZero() {
+	if !v.sumUp.Proved.IsZero() {
 		return v.canarySoak(now)
 	}
-	if len(v.tally.Unchecked) > 0 && v.record.Finished.IsZero() {
-		return v.count(v.tally.Unchecked) // it may be failing there
+	if len(v.sumUp.Unchecked) > 0 && v.record.Finished.IsZero() {
+		return v.count(v.sumUp.Unchecked) // it may be failing there
 	}
-	counted := v.tally.Waves[wave]
+	counted := v.sumUp.Waves[wave]
 	if counted.AheadFirst && !v.ahead.has(p.memberKey()) || !p.Part && counted.Smallest.Less(p.Size) {
 		return v.awaitCanary()
 	}
@@ -110,7 +110,7 @@ func (v *view) turn(p Place, wave int, now time.Time) Gate {
 func (v *view) mayGoUncounted(p Place, wave int) bool {
 	small := p.Size.Reach <= earlyCanaryReach
 	first := wave == 0 && !v.waves[0].Approval && len(v.revision.Policy.After) == 0
-	return small && first && v.tally.Proved.IsZero() && v.record.Ahead == 0
+	return small && first && v.sumUp.Proved.IsZero() && v.record.Ahead == 0
 }
 
 // waveGate says whether a wave may start: each before it has been verified and has soaked, and it is approved.
@@ -118,7 +118,7 @@ func (v *view) waveGate(wave int, now time.Time) Gate {
 	if v.hasBegun(wave) {
 		return open
 	}
-	if wave > 0 && v.waves[0].declared && len(v.tally.Unread) > 0 {
+	if wave > 0 && v.waves[0].declared && len(v.sumUp.Unread) > 0 {
 		return v.unread()
 	}
 	for index := range wave {
@@ -141,7 +141,7 @@ func (v *view) waveGate(wave int, now time.Time) Gate {
 
 // passed says whether the revision is through one wave.
 func (v *view) passed(index int, now time.Time) Gate {
-	w, counted := v.waves[index], v.tally.Waves[index]
+	w, counted := v.waves[index], v.sumUp.Waves[index]
 	if counted.Unfinished > 0 {
 		return v.await(w.label)
 	}
@@ -154,8 +154,8 @@ func (v *view) passed(index int, now time.Time) Gate {
 	if !w.declared || unconcerned || v.isOpened(name) {
 		return open
 	}
-	if len(v.tally.Unchecked) > 0 && counted.Targets > 0 {
-		return v.count(v.tally.Unchecked)
+	if len(v.sumUp.Unchecked) > 0 && counted.Targets > 0 {
+		return v.count(v.sumUp.Unchecked)
 	}
 	why := "its targets are paused, held, failing or overruled by a higher priority, or have no machine that runs"
 	if counted.Targets == 0 {
@@ -172,10 +172,10 @@ func (v *view) passed(index int, now time.Time) Gate {
 }
 
 func (v *view) canarySoak(now time.Time) Gate {
-	if finished := v.record.Finished; !finished.IsZero() && finished.Before(v.tally.Proved) {
+	if finished := v.record.Finished; !finished.IsZero() && finished.Before(v.sumUp.Proved) {
 		return open // the whole fleet had it before its canary came
 	}
-	return v.soak("soak", v.tally.Proved, v.revision.Policy.Soak, canaryLabel, now)
+	return v.soak("soak", v.sumUp.Proved, v.revision.Policy.Soak, canaryLabel, now)
 }
 
 func (v *view) soak(name string, proved time.Time, soak time.Duration, label string, now time.Time) Gate {
@@ -194,13 +194,13 @@ func (v *view) soak(name string, proved time.Time, soak time.Duration, label str
 
 // room says whether there is a free place, among those in the record that a member would take its own in.
 func (v *view) room(taken, lane int) Gate {
-	if v.tally.Proved.IsZero() {
+	if v.sumUp.Proved.IsZero() {
 		if taken > 0 {
 			return v.awaitCanary()
 		}
 		return open
 	}
-	most := v.revision.Policy.Concurrency(v.tally.Targets)
+	most := v.revision.Policy.Concurrency(v.sumUp.Targets)
 	share := most
 	if lanes := v.record.Lanes; lanes > 0 {
 		left := max(most, lanes) - len(v.record.Updating)
@@ -224,17 +224,17 @@ func (v *view) after(later *view, now time.Time) Gate {
 			Reason:  fmt.Sprintf("it comes after %s, whose revision is stopped; fix that first", v.title()),
 		}
 	}
-	if len(v.tally.Uncounted) > 0 {
-		return v.count(v.tally.Uncounted)
+	if len(v.sumUp.Uncounted) > 0 {
+		return v.count(v.sumUp.Uncounted)
 	}
-	if len(v.tally.Unread) > 0 {
+	if len(v.sumUp.Unread) > 0 {
 		return v.unread()
 	}
-	if unfinished(v.tally) > 0 {
+	if unfinished(v.sumUp) > 0 {
 		return v.await(v.waves[len(v.waves)-1].label)
 	}
 	name := AfterGate(v.revision.Ref())
-	unproved := !hasProof(v.tally) && (!v.revision.IsRotation() || v.tally.Targets > 0)
+	unproved := !hasProof(v.sumUp) && (!v.revision.IsRotation() || v.sumUp.Targets > 0)
 	var soaking Gate
 	for index := range v.waves {
 		gate := v.passed(index, now)
@@ -245,8 +245,8 @@ func (v *view) after(later *view, now time.Time) Gate {
 	}
 	switch {
 	case unproved && later.isOpened(name):
-	case unproved && len(v.tally.Unchecked) > 0:
-		return v.count(v.tally.Unchecked)
+	case unproved && len(v.sumUp.Unchecked) > 0:
+		return v.count(v.sumUp.Unchecked)
 	case unproved:
 		return UnprovedEarlier(later.revision.Name, v.revision.Ref())
 	}
@@ -311,9 +311,9 @@ func (v *view) count(subscriptions []string) Gate {
 }
 
 func (v *view) unread() Gate {
-	what := "subscription " + v.tally.Unread[0]
-	if slices.Contains(v.revision.Scope.UnreadGroups, v.tally.Unread[0]) {
-		what = "the management group " + path.Base(v.tally.Unread[0])
+	what := "subscription " + v.sumUp.Unread[0]
+	if slices.Contains(v.revision.Scope.UnreadGroups, v.sumUp.Unread[0]) {
+		what = "the management group " + path.Base(v.sumUp.Unread[0])
 	}
 	return Gate{
 		Code:   drift.AwaitingCount,

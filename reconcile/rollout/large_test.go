@@ -84,7 +84,7 @@ func newLargeRollout(t *testing.T, seed uint64) *largeRollout {
 	}
 	for i := range 200 + random.IntN(100) {
 		id := fleet.ID{Type: fleet.ScaleSetType, Subscription: strconv.Itoa(i % 3), Group: "rg", Name: fmt.Sprint("set", i)}
-		set := &fleet.ScaleSet{ID: id, Capacity: random.IntN(8)}
+		set := &fleet.Resource{ID: id, Capacity: random.IntN(8)}
 		place := r.revision.PlaceOf(set, min(set.Capacity, 1))
 		r.targets = append(r.targets, &target{place: place, record: state.NewRecord(id), empty: set.Capacity == 0})
 	}
@@ -105,11 +105,11 @@ func (r *largeRollout) sweep() {
 		if listings[subscription].Count == nil {
 			listings[subscription] = rollout.Listing{Count: &state.Count{}}
 		}
-		standing := rollout.Standing{Place: t.place, State: state.Ready}
+		scanned := rollout.ScanResult{Place: t.place, State: state.Ready}
 		if t.has {
-			standing.State = state.Has
+			scanned.State = state.Has
 		}
-		rollout.Add(listings[subscription].Count, standing, r.now)
+		rollout.Add(listings[subscription].Count, scanned, r.now)
 	}
 	r.tolerate(rollout.NewService(r.records).Count(r.Context(), r.revision, listings, false, r.now, interval))
 }

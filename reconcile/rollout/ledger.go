@@ -42,7 +42,7 @@ func spread(key string, n int) int {
 
 // laneOf says where a member takes its place. Until there is a proof, all go one at a time.
 func (v *view) laneOf(key string) int {
-	if v.record.Lanes == 0 || v.tally.Proved.IsZero() {
+	if v.record.Lanes == 0 || v.sumUp.Proved.IsZero() {
 		return headLane
 	}
 	return spread(key, v.record.Lanes)
@@ -117,20 +117,20 @@ func (s *Service) readLedger(ctx context.Context, revision *Revision, record *st
 		return nil, err
 	}
 	err = readEach(len(subscriptions),
-		func(i int) (*state.Census, error) { return s.records.Census(ctx, ref, subscriptions[i]) },
-		func(i int, census *state.Census) {
-			if census.Exists() && census.Run == record.Run {
-				l.counts[subscriptions[i]] = &census.Count
+		func(i int) (*state.CountRecord, error) { return s.records.CountRecord(ctx, ref, subscriptions[i]) },
+		func(i int, stored *state.CountRecord) {
+			if stored.Exists() && stored.Run == record.Run {
+				l.counts[subscriptions[i]] = &stored.Count
 			}
 		})
 	if err != nil {
 		return nil, err
 	}
 	return l, readEach(len(record.Owners),
-		func(i int) (*state.Census, error) { return s.records.Census(ctx, ref, record.Owners[i]) },
-		func(_ int, census *state.Census) {
-			if census.Run == record.Run {
-				maps.Copy(l.parts, census.Members)
+		func(i int) (*state.CountRecord, error) { return s.records.CountRecord(ctx, ref, record.Owners[i]) },
+		func(_ int, stored *state.CountRecord) {
+			if stored.Run == record.Run {
+				maps.Copy(l.parts, stored.Members)
 			}
 		})
 }

@@ -45,7 +45,7 @@ func (s *Service) describeWith(ctx context.Context, revision *Revision, record *
 			return err
 		}
 	}
-	moved := record.Tally != nil && record.Tally.Basis != basisOf(revision)
+	moved := record.Totals != nil && record.Totals.Basis != basisOf(revision)
 	if !record.Described || moved || revision.Scope.OneTarget {
 		if err := s.storeDescription(ctx, revision); err != nil {
 			return err
@@ -91,8 +91,8 @@ func (s *Service) describeWith(ctx context.Context, revision *Revision, record *
 		record.Fallback = fallbackOf(lineage, record)
 		return true
 	})
-	if err == nil && ahead > 0 && record.Tally != nil {
-		return s.Settle(ctx, revision, now)
+	if err == nil && ahead > 0 && record.Totals != nil {
+		return s.UpdateTotals(ctx, revision, now)
 	}
 	return err
 }

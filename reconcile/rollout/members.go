@@ -51,10 +51,10 @@ func (s *Service) enter(ctx context.Context, q Question) (Gate, error) {
 		}
 		return Gate{}, cmp.Or(err, store.ErrConflict)
 	}
-	if !s.exact && v.needsFreshTally(answer.Wave) {
+	if !s.exact && v.needsFreshTotals(answer.Wave) {
 		gate, err := (&Service{records: s.records, exact: true}).enter(ctx, q)
 		if err == nil && !gate.Open {
-			err = s.Settle(ctx, q.Revision, q.Now)
+			err = s.UpdateTotals(ctx, q.Revision, q.Now)
 		}
 		return gate, err
 	}
@@ -84,18 +84,18 @@ func (s *Service) enter(ctx context.Context, q Question) (Gate, error) {
 		err = s.describe(ctx, q.Revision, q.Now)
 	}
 	if err == nil && isSmall(q.Revision, record) {
-		err = s.Settle(ctx, q.Revision, q.Now)
+		err = s.UpdateTotals(ctx, q.Revision, q.Now)
 	}
 	return answer.Gate, err
 }
 
-// needsFreshTally keeps a wave from starting, a canary from going and a percentage from filling up on the word of a tally
+// needsFreshTotals keeps a wave from starting, a canary from going and a percentage from filling up on the word of totals
 // that may be out of date. Only a large rollout goes by its last, once that has named the members of a percentage.
-func (v *view) needsFreshTally(wave int) bool {
-	if !v.hasBegun(wave) || v.tally.Proved.IsZero() {
+func (v *view) needsFreshTotals(wave int) bool {
+	if !v.hasBegun(wave) || v.sumUp.Proved.IsZero() {
 		return true
 	}
-	takesAnybody := v.tally.Waves[wave].Through == anyKey
+	takesAnybody := v.sumUp.Waves[wave].Through == anyKey
 	return v.waves[wave].declared && v.waves[wave].Percent > 0 && (takesAnybody || isSmall(v.revision, v.record))
 }
 
@@ -129,8 +129,8 @@ func (s *Service) StandAside(ctx context.Context, progress []Progress, now time.
 		if err == nil && record.Shards > 0 {
 			err = s.addToShard(ctx, record, spread(key, record.Shards), map[string]state.Member{key: outcome})
 		}
-		if err == nil && (isSmall(p.Revision, record) || record.Tally == nil || record.Tally.Proved.IsZero()) {
-			err = s.Settle(ctx, p.Revision, now)
+		if err == nil && (isSmall(p.Revision, record) || record.Totals == nil || record.Totals.Proved.IsZero()) {
+			err = s.UpdateTotals(ctx, p.Revision, now)
 		}
 		if err != nil {
 			return err
@@ -264,11 +264,11 @@ func (s *Service) leave(ctx context.Context, o Outcome, now time.Time) (*state.R
 	}
 	revision := p.Revision
 	if revision == nil {
-		// The member has gone, or has moved on. Those that wait behind it go by the tally all the same.
+		// The member has gone, or has moved on. Those that wait behind it go by the totals all the same.
 		revision, err = s.stored(ctx, o.ref)
 	}
-	if err == nil && revision != nil && (isSmall(revision, record) || record.Tally == nil || record.Tally.Proved.IsZero()) {
-		err = s.Settle(ctx, revision, now)
+	if err == nil && revision != nil && (isSmall(revision, record) || record.Totals == nil || record.Totals.Proved.IsZero()) {
+		err = s.UpdateTotals(ctx, revision, now)
 	}
 	return record, err
 }

@@ -47,8 +47,8 @@ func TestACanaryThatIsVerifiedButNotSummedUpHasNoSecond(t *testing.T) {
 		var places []rollout.Place
 		for _, name := range []string{"canary", "other"} {
 			id := fleet.ID{Type: fleet.ScaleSetType, Subscription: "1", Group: "rg", Name: name}
-			place := revision.PlaceOf(&fleet.ScaleSet{ID: id, Capacity: 1}, 1)
-			rollout.Add(count, rollout.Standing{Place: place, State: state.Ready}, now)
+			place := revision.PlaceOf(&fleet.Resource{ID: id, Capacity: 1}, 1)
+			rollout.Add(count, rollout.ScanResult{Place: place, State: state.Ready}, now)
 			places = append(places, place)
 		}
 		assert.NoError(t, service().Count(ctx, revision, map[string]rollout.Listing{"1": {Count: count}}, true, now, interval))

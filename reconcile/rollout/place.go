@@ -26,7 +26,7 @@ type Place struct {
 }
 
 // PlaceOf returns the place of a target that selectors see as this scale set, and whose first step changes so many machines.
-func (r *Revision) PlaceOf(set *fleet.ScaleSet, reach int) Place {
+func (r *Revision) PlaceOf(set *fleet.Resource, reach int) Place {
 	place := Place{Revision: r, Member: set.ID, Size: state.Size{Reach: reach, Machines: set.Capacity}}
 	place.Wave, place.Shares = Wave(r.Policy, set)
 	place.Domain = domainOf(set)
@@ -34,7 +34,7 @@ func (r *Revision) PlaceOf(set *fleet.ScaleSet, reach int) Place {
 }
 
 // PlaceOfPart returns the place of a part of a target, which selectors see as this scale set. It starts with one machine.
-func (r *Revision) PlaceOfPart(set *fleet.ScaleSet) Place {
+func (r *Revision) PlaceOfPart(set *fleet.Resource) Place {
 	place := r.PlaceOf(set, 1)
 	place.Part = true
 	return place
@@ -53,8 +53,8 @@ func (p Place) WaveName() string {
 }
 
 // Counted returns the member as a count has it.
-func (p Place) Counted(standing state.Standing) state.Counted {
-	return state.Counted{Standing: standing, Wave: p.Wave, Shares: p.Shares, Size: p.Size, Overruled: p.Overruled, Part: p.Part}
+func (p Place) Counted(scanned state.MemberStatus) state.Counted {
+	return state.Counted{Status: scanned, Wave: p.Wave, Shares: p.Shares, Size: p.Size, Overruled: p.Overruled, Part: p.Part}
 }
 
 // Key names the place among those in a target's record.
@@ -111,8 +111,8 @@ func (p *Progress) stop(now time.Time) *state.Stop {
 	return &state.Stop{Target: p.Member, Where: p.Where, Reason: p.Reason, At: cmp.Or(p.At, now), Vetted: true}
 }
 
-// standing says how a part is counted.
-func (p *Progress) standing() state.Standing {
+// status says how a part is counted.
+func (p *Progress) status() state.MemberStatus {
 	switch {
 	case p.Phase == state.Verified:
 		return state.Works
@@ -144,10 +144,10 @@ func partsIn(progress []Progress, ref state.RevisionRef) (parts []Progress) {
 	return parts
 }
 
-// Standing is how a listing has found a target to stand with one revision.
-type Standing struct {
+// ScanResult is how a listing has found a target to stand with one revision.
+type ScanResult struct {
 	Place
-	State state.Standing
+	State state.MemberStatus
 	// Lacks are the keys of the extensions that it has yet to take.
 	Lacks []string
 	// Works gives, by key, since when its machines are known to work. state.Whole stands for all of them.

@@ -8,28 +8,28 @@ import (
 	"holdfast/internal/state"
 )
 
-// This file finds, for a tally, what proves a revision in each wave, and what speaks against it.
+// This file finds, for the totals, what proves a revision in each wave, and what speaks against it.
 
-func (t *tallier) prove(wave int, at time.Time) {
+func (t *totaler) prove(wave int, at time.Time) {
 	if at.After(t.Waves[wave].Proved) {
 		t.Waves[wave].Proved = at
 	}
 }
 
-func (t *tallier) passCanary(at time.Time) {
+func (t *totaler) passCanary(at time.Time) {
 	if !at.IsZero() && (t.Proved.IsZero() || at.Before(t.Proved)) {
 		t.Proved = at
 	}
 }
 
 // hasProof reports whether any machine is known to run a revision.
-func hasProof(t *state.Tally) bool {
-	return slices.ContainsFunc(t.Waves, func(w state.WaveTally) bool { return !w.Proved.IsZero() })
+func hasProof(t *state.Totals) bool {
+	return slices.ContainsFunc(t.Waves, func(w state.WaveTotals) bool { return !w.Proved.IsZero() })
 }
 
 // addKnownToWork takes for proof the machines that already run the whole revision, or all of it that anybody lacks.
 // They get it past their wave. The first target that Holdfast gives it to still goes alone.
-func (t *tallier) addKnownToWork() {
+func (t *totaler) addKnownToWork() {
 	lacks := t.lacks()
 	for index := range t.waves {
 		works := t.worksIn(index)
@@ -43,7 +43,7 @@ func (t *tallier) addKnownToWork() {
 		}
 		for earlier := range index {
 			mayBeIn := func(m *member) bool {
-				return m.Wave == index && m.Standing == state.Works && !m.hadPlace && hasShare(m.Counted, earlier)
+				return m.Wave == index && m.Status == state.Works && !m.hadPlace && hasShare(m.Counted, earlier)
 			}
 			// Only a few of those that had it before are looked at, so any of them speaks for a percentage.
 			hadItBefore := func(m *member) bool { return m.wave == earlier && m.position == done && !m.hadPlace }
@@ -56,7 +56,7 @@ func (t *tallier) addKnownToWork() {
 	}
 }
 
-func (t *tallier) lacks() (keys []string) {
+func (t *totaler) lacks() (keys []string) {
 	for _, count := range t.ledger.counts {
 		keys = append(keys, count.Lacks...)
 	}
@@ -65,7 +65,7 @@ func (t *tallier) lacks() (keys []string) {
 }
 
 // worksIn gives, by key, the earliest time at which a member of a wave worked.
-func (t *tallier) worksIn(wave int) map[string]time.Time {
+func (t *totaler) worksIn(wave int) map[string]time.Time {
 	works := map[string]time.Time{}
 	for _, count := range t.ledger.counts {
 		for key, since := range count.Works[wave] {
@@ -103,8 +103,8 @@ func sinceAll(works map[string]time.Time, keys []string) (latest time.Time) {
 }
 
 // keepEarlierProofs lets a proof stand after its machines have gone.
-func (t *tallier) keepEarlierProofs() {
-	earlier := t.record.Tally
+func (t *totaler) keepEarlierProofs() {
+	earlier := t.record.Totals
 	if earlier == nil || t.revision.Scope.OneTarget || len(earlier.Waves) != len(t.Waves) {
 		return
 	}
@@ -117,9 +117,9 @@ func (t *tallier) keepEarlierProofs() {
 }
 
 // chooseCanaries finds each wave's smallest member that is ready: of those that are ahead, if there are any.
-func (t *tallier) chooseCanaries() {
+func (t *totaler) chooseCanaries() {
 	for _, m := range t.members {
-		if m.position != waiting || m.Standing != state.Ready {
+		if m.position != waiting || m.Status != state.Ready {
 			continue
 		}
 		w := &t.Waves[t.waveAsCanary(m)]
@@ -133,7 +133,7 @@ func (t *tallier) chooseCanaries() {
 	}
 }
 
-func (t *tallier) waveAsCanary(m *member) int {
+func (t *totaler) waveAsCanary(m *member) int {
 	for index := range m.wave {
 		if m.Reach > 0 && hasShare(m.Counted, index) && !t.Waves[index].Full {
 			return index
@@ -143,7 +143,7 @@ func (t *tallier) waveAsCanary(m *member) int {
 }
 
 // findFailing finds a failure that no record tells of, as when the records are new.
-func (t *tallier) findFailing() *state.Stop {
+func (t *totaler) findFailing() *state.Stop {
 	worksSomewhere := func(key string) bool {
 		for index := range t.waves {
 			if _, works := t.worksIn(index)[key]; works {

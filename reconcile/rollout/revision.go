@@ -2,7 +2,7 @@
 // waves, soaks, approvals and windows, a cap on those in flight, and a stop at a failure.
 //
 // Sweeps count who needs a revision (count.go). Targets take places and leave outcomes (members.go).
-// Those records are summed up (tally.go) into the small one that each gate goes by (gate.go).
+// Those records are summed up (sum.go) into the small one that each gate goes by (gate.go).
 package rollout
 
 import (
@@ -143,7 +143,7 @@ func longestSoak(policy spec.Rollout) time.Duration {
 
 // Wave returns the first wave that takes all that it matches and matches a target,
 // and a bit for each earlier one that takes a percentage and may take it.
-func Wave(policy spec.Rollout, set *fleet.ScaleSet) (index int, shares uint64) {
+func Wave(policy spec.Rollout, set *fleet.Resource) (index int, shares uint64) {
 	if len(policy.Waves) == 0 {
 		return 1, 1
 	}

@@ -32,7 +32,7 @@ type Service struct {
 	descriptions lazy.Map[state.RevisionRef, *state.Description]
 	finished     lazy.Map[state.RevisionRef, bool]
 	past         lazy.Map[state.RevisionRef, *state.Revision]
-	// exact is set if no stored tally is to be believed.
+	// exact is set if no stored totals are to be believed.
 	exact bool
 }
 
@@ -77,8 +77,8 @@ func (s *Service) Ask(reads *lazy.Reads, q Question) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	answer := Answer{Verified: !v.tally.Proved.IsZero(), Stop: v.stop, StoppedHere: v.stop.IsOn(q.Member)}
-	answer.Large = v.tally.Targets > fewRecords*outcomesInShard
+	answer := Answer{Verified: !v.sumUp.Proved.IsZero(), Stop: v.stop, StoppedHere: v.stop.IsOn(q.Member)}
+	answer.Large = v.sumUp.Targets > fewRecords*outcomesInShard
 	stopping, err := s.stopping(reads, v)
 	if err != nil {
 		return answer, err
@@ -182,7 +182,7 @@ func (s *Service) askEarlier(reads *lazy.Reads, v *view, now time.Time) (Gate, e
 			return Gate{}, err
 		}
 		all := []*Revision{earlier}
-		for _, rotation := range v.tally.Rotations {
+		for _, rotation := range v.sumUp.Rotations {
 			if rotation.Name == name {
 				all = append(all, earlier.Rotation(rotation.ID))
 			}
@@ -265,18 +265,18 @@ func (s *Service) newView(ctx context.Context, reads *lazy.Reads, revision *Revi
 	if err != nil {
 		return nil, err
 	}
-	v := &view{revision: revision, record: record, tally: record.Tally, waves: wavesOf(revision.Policy)}
-	if s.exact || v.tally == nil || len(v.tally.Waves) != len(v.waves) || v.tally.Basis != basisOf(revision) {
+	v := &view{revision: revision, record: record, sumUp: record.Totals, waves: wavesOf(revision.Policy)}
+	if s.exact || v.sumUp == nil || len(v.sumUp.Waves) != len(v.waves) || v.sumUp.Basis != basisOf(revision) {
 		l, err := s.ledger(reads, revision, record)
 		if err != nil {
 			return nil, err
 		}
-		v.tally = &tally(revision, record, l).Tally
+		v.sumUp = &sumUp(revision, record, l).Totals
 	}
 	inherited, err := s.inheritedStop(ctx, revision, record)
 	v.stop = cmp.Or(record.Stop, inherited)
 	if v.stop == nil && !record.Resumed {
-		v.stop = v.tally.Failing
+		v.stop = v.sumUp.Failing
 	}
 	return v, err
 }
@@ -314,9 +314,9 @@ func (s *Service) viewFor(reads *lazy.Reads, q Question) (*view, error) {
 		own.parts = maps.Clone(l.parts)
 		maps.Copy(own.parts, live)
 	}
-	v.tally = &tally(q.Revision, v.record, &own).Tally
+	v.sumUp = &sumUp(q.Revision, v.record, &own).Totals
 	for _, part := range parts {
-		if part.Phase == state.Failed && v.stop == nil && stops(q.Revision, v.record, v.tally, part.memberKey()) {
+		if part.Phase == state.Failed && v.stop == nil && stops(q.Revision, v.record, v.sumUp, part.memberKey()) {
 			v.stop = part.stop(q.Now)
 		}
 	}
@@ -328,8 +328,8 @@ func countParts(parts []Progress, before map[string]state.Counted, now time.Time
 	counted := map[string]state.Counted{}
 	for _, part := range parts {
 		key := part.memberKey()
-		entry := part.Counted(part.standing())
-		if entry.Standing == state.Works {
+		entry := part.Counted(part.status())
+		if entry.Status == state.Works {
 			entry.Verified = cmp.Or(part.At, before[key].Verified, now)
 		}
 		counted[key] = entry

@@ -7,13 +7,13 @@ import (
 	"holdfast/internal/state"
 )
 
-// This file chooses, for a tally, the members of each wave that takes a percentage.
+// This file chooses, for the totals, the members of each wave that takes a percentage.
 
 // anyKey is a Through that takes every member.
 const anyKey = "~"
 
 // fillShare gives a wave the members that it still lacks, those that have the edit before any other.
-func (t *tallier) fillShare(index int) {
+func (t *totaler) fillShare(index int) {
 	room := t.shareOf(index)
 	countsFound := t.countsFound(index)
 	var kept, found, ahead, others []*member
@@ -33,7 +33,7 @@ func (t *tallier) fillShare(index int) {
 			found = append(found, m)
 		}
 	}
-	taken := assign(provenFirst(slices.Concat(kept, found)), index, room)
+	taken := assign(verifiedFirst(slices.Concat(kept, found)), index, room)
 	if t.hasBegunAfter(index) {
 		return
 	}
@@ -45,32 +45,32 @@ func (t *tallier) fillShare(index int) {
 // countsFound reports whether members that are found with the revision use up a wave's percentage. They do where a later wave
 // needs approval, and no revision is known to have finished: the records may be new, as in a pipeline that keeps none,
 // and each run would then give the revision to as many again.
-func (t *tallier) countsFound(index int) bool {
+func (t *totaler) countsFound(index int) bool {
 	return t.record.Fallback == "" && slices.ContainsFunc(t.waves[index+1:], func(w wave) bool { return w.Approval })
 }
 
-func provenFirst(members []*member) []*member {
-	var proven, others []*member
+func verifiedFirst(members []*member) []*member {
+	var verified, others []*member
 	for _, m := range members {
-		if m.Standing == state.Works || !m.proved.IsZero() {
-			proven = append(proven, m)
+		if m.Status == state.Works || !m.proved.IsZero() {
+			verified = append(verified, m)
 		} else {
 			others = append(others, m)
 		}
 	}
-	return append(proven, others...)
+	return append(verified, others...)
 }
 
 // offer takes those that are ready, in the order of their keys. If they are too few, the
 // wave is open up to a last rank. One that is declared then counts on those that are not ready.
-func (t *tallier) offer(members []*member, index, room int, last string) (taken int) {
+func (t *totaler) offer(members []*member, index, room int, last string) (taken int) {
 	if room <= 0 {
 		return 0
 	}
 	var ready, unready []*member
 	for _, m := range members {
 		switch {
-		case m.position == waiting && m.Standing == state.Ready:
+		case m.position == waiting && m.Status == state.Ready:
 			ready = append(ready, m)
 		case t.waves[index].declared:
 			unready = append(unready, m)
@@ -93,7 +93,7 @@ func assign(members []*member, index, room int) (taken int) {
 }
 
 // shareOf is a percentage of all targets. The quarter that Holdfast adds is one of those that need the revision, after the canary.
-func (t *tallier) shareOf(index int) int {
+func (t *totaler) shareOf(index int) int {
 	share := spec.Share{N: t.waves[index].Percent, Percent: true}
 	if t.waves[index].declared {
 		return share.Of(len(t.members))

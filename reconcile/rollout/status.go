@@ -298,7 +298,7 @@ func (r *reader) status(ctx context.Context, ref state.RevisionRef) (*Status, er
 		if err != nil {
 			return nil, err
 		}
-		sum := tally(revision, v.record, l)
+		sum := sumUp(revision, v.record, l)
 		status := &Status{Name: v.title(), Revision: ref.ID, Finished: v.record.Finished, Actions: d.Actions, revision: revision}
 		status.addMembers(v, sum)
 		gate, err := r.nextGate(reads, v, sum)
@@ -395,7 +395,7 @@ func (r *reader) nextGate(reads *lazy.Reads, v *view, sum *sum) (Gate, error) {
 // them, but their wave may not have begun, and then a person must be able to open its gate.
 func (r *reader) gateOfStragglers(v *view, sum *sum) Gate {
 	for _, m := range sum.members {
-		if m.position != leftOut || m.Standing == state.Aside {
+		if m.position != leftOut || m.Status == state.Aside {
 			continue
 		}
 		if gate := v.waveGate(m.wave, r.now); gate.Name != "" {
@@ -426,15 +426,15 @@ func (s *Status) setStage(v *view, sum *sum, gate Gate) {
 		s.Status = AwaitingApproval
 	case gate.NeedsPerson, gate.Stopped:
 		s.Status = Blocked
-	case len(sum.Unread) > 0 && (!gate.Open || unfinished(&sum.Tally) == 0):
+	case len(sum.Unread) > 0 && (!gate.Open || unfinished(&sum.Totals) == 0):
 		gate = v.unread()
 		s.Status = Blocked
 	case !gate.Open:
 	case updating > 0:
 		gate.Reason = "verifying " + phrase.Count(updating, "target")
-	case unfinished(&sum.Tally) > 0:
-		gate.Reason = "waiting for " + phrase.Count(unfinished(&sum.Tally), "target") + " to start; holdfast status says what keeps each"
-	case failures > v.revision.Policy.MaxFailures.Of(sum.Targets), failures > 0 && !hasProof(&sum.Tally):
+	case unfinished(&sum.Totals) > 0:
+		gate.Reason = "waiting for " + phrase.Count(unfinished(&sum.Totals), "target") + " to start; holdfast status says what keeps each"
+	case failures > v.revision.Policy.MaxFailures.Of(sum.Targets), failures > 0 && !hasProof(&sum.Totals):
 		s.Status = Stopped
 		s.Ended = true
 		gate.Code = drift.RevisionStopped

@@ -17,7 +17,7 @@ const byOnFailure = "Holdfast (onFailure)"
 func IsAutomatic(rollback state.Rollback) bool { return rollback.By == byOnFailure }
 
 // stops reports whether a member's failure stops its revision: the canary's does, and one more than is tolerated.
-func stops(revision *Revision, record *state.Revision, t *state.Tally, key string) bool {
+func stops(revision *Revision, record *state.Revision, t *state.Totals, key string) bool {
 	if slices.Contains(record.Overridden, key) {
 		return false
 	}
@@ -48,7 +48,7 @@ func noteFailure(p Progress, record *state.Revision, failure *state.Stop) (chang
 	if slices.Contains(record.Overridden, key) {
 		return false
 	}
-	if record.Stop == nil && stops(p.Revision, record, record.Tally, key) {
+	if record.Stop == nil && stops(p.Revision, record, record.Totals, key) {
 		record.Stop = failure
 		changed = true
 	}

@@ -91,7 +91,7 @@ func (r *reconciler) Observe(ctx context.Context, request kind.Request) (kind.Ob
 
 // List implements kind.Source. A list shows each model whole.
 func (r *reconciler) List(ctx context.Context, _ *spec.Declarations, scope fleet.ID, cursor string, page kind.Page) error {
-	listed := func(models []*fleet.ScaleSet, next string) error {
+	listed := func(models []*fleet.Resource, next string) error {
 		resources := make([]kind.Resource, len(models))
 		for i, model := range models {
 			resources[i] = kind.Resource{View: model, Observation: r.Of(model)}
@@ -105,5 +105,5 @@ func (r *reconciler) List(ctx context.Context, _ *spec.Declarations, scope fleet
 	if err != nil {
 		return err
 	}
-	return listed([]*fleet.ScaleSet{model}, "")
+	return listed([]*fleet.Resource{model}, "")
 }

@@ -71,7 +71,7 @@ func (a *applier) followAll(ctx context.Context, planned []drift.Result) error {
 		}
 		next, more := a.nextDue()
 		if !more {
-			return a.settleAtEnd(ctx)
+			return a.updateTotalsAtEnd(ctx)
 		}
 		if err := a.Options.Sleep(ctx, next.Sub(a.Now())); err != nil {
 			return err

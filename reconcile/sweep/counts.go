@@ -98,7 +98,7 @@ func (c *counter) count(ctx context.Context, declared *spec.ExtensionSet, revisi
 		return nil
 	}
 	asked := c.thorough || slices.Contains(c.asked, revision.Ref()) || c.isNeededAfter(declared)
-	return c.Rollouts.Count(ctx, revision, listings, asked, c.Now(), pace.TallyEvery*c.Poll)
+	return c.Rollouts.Count(ctx, revision, listings, asked, c.Now(), pace.TotalsEvery*c.Poll)
 }
 
 func (c *counter) countIn(ctx context.Context, s *scan, declared *spec.ExtensionSet, revision *rollout.Revision) (*state.Count, error) {

@@ -90,14 +90,14 @@ func (e *evaluated) showsNothingNew() bool {
 // onlyAsksForMore reports whether the target needs a revision, and is counted as having none that its
 // record does not vouch for. That can open no wave, and spares a new revision a read of every machine.
 func (e *evaluated) onlyAsksForMore() bool {
-	if e.fault != nil || e.Detail.Standings == nil || !e.result.Actionable || e.Detail.Recreated {
+	if e.fault != nil || e.Detail.ScanResults == nil || !e.result.Actionable || e.Detail.Recreated {
 		return false
 	}
 	if e.stored.Conditions.Find(batch.AgentSilent) != nil {
 		return false // an estimate knows nothing of the agent
 	}
-	standings := e.Detail.Standings()
-	needs := func(s rollout.Standing) bool { return s.State.Needs() }
-	unvouched := func(s rollout.Standing) bool { return !needs(s) && s.State != state.Works }
-	return slices.ContainsFunc(standings, needs) && !slices.ContainsFunc(standings, unvouched)
+	scanResults := e.Detail.ScanResults()
+	needs := func(s rollout.ScanResult) bool { return s.State.Needs() }
+	unvouched := func(s rollout.ScanResult) bool { return !needs(s) && s.State != state.Works }
+	return slices.ContainsFunc(scanResults, needs) && !slices.ContainsFunc(scanResults, unvouched)
 }

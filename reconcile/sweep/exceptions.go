@@ -15,7 +15,7 @@ func exceptionKey(declared *spec.ExtensionSet, index int) string {
 }
 
 // noteExceptions notes those of a matching declaration that match a resource. The caller holds the scan's lock.
-func (s *scan) noteExceptions(declared *spec.ExtensionSet, view *fleet.ScaleSet) {
+func (s *scan) noteExceptions(declared *spec.ExtensionSet, view *fleet.Resource) {
 	for i := range declared.Exceptions {
 		key := exceptionKey(declared, i)
 		if at, known := slices.BinarySearch(s.Excepting, key); !known && declared.Exceptions[i].Match.Matches(view) {
@@ -24,7 +24,7 @@ func (s *scan) noteExceptions(declared *spec.ExtensionSet, view *fleet.ScaleSet)
 	}
 }
 
-// idleExceptions lists the exceptions in force that match nothing in some scans, and no
+// idleExceptions lists the unexpired exceptions that match nothing in some scans, and no
 // pool of a Cluster. It lists none if one of the scopes could not be read.
 func (r *run) idleExceptions(all scans) (idle []drift.IdleException) {
 	listed := append(slices.Collect(maps.Values(all)), r.scanOfPools())

@@ -125,7 +125,7 @@ func (p *planner) planScope(ctx context.Context, scope fleet.ID) {
 	}
 }
 
-func (p *planner) noteWaves(view *fleet.ScaleSet, matching []*spec.ExtensionSet) {
+func (p *planner) noteWaves(view *fleet.Resource, matching []*spec.ExtensionSet) {
 	for _, declared := range matching {
 		var in state.Counted
 		in.Wave, in.Shares = rollout.Wave(declared.Rollout, view)

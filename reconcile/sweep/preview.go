@@ -57,7 +57,7 @@ func (p *planner) previewListed(ctx context.Context, index recordIndex, resource
 }
 
 // previewMatched also returns the resource as selectors see it after the preview.
-func (p *planner) previewMatched(ctx context.Context, index recordIndex, resource kind.Resource, found *scan) (drift.Result, *fleet.ScaleSet) {
+func (p *planner) previewMatched(ctx context.Context, index recordIndex, resource kind.Resource, found *scan) (drift.Result, *fleet.Resource) {
 	job, view := p.job, resource.View
 	if job.CountOnly && !view.HasProfile {
 		job.ModelsOnly = false // only its members show what it needs

@@ -20,9 +20,9 @@ import (
 type scan struct {
 	mu sync.Mutex
 	state.Scan
-	// revisions and witnesses are about those that have been counted.
+	// revisions and samples are about those that have been counted.
 	revisions map[state.RevisionRef]*rollout.Revision
-	witnesses map[state.RevisionRef]witnesses
+	samples   map[state.RevisionRef]samples
 	// unlisted are the types that could not be listed. The scan is whole for a declaration that takes none of them.
 	unlisted []fleet.Type
 }
@@ -31,7 +31,7 @@ type scan struct {
 type scans map[string]*scan
 
 // file files a resource under the declarations that match it.
-func (s *scan) file(declarations *spec.Declarations, view *fleet.ScaleSet, matching []*spec.ExtensionSet) {
+func (s *scan) file(declarations *spec.Declarations, view *fleet.Resource, matching []*spec.ExtensionSet) {
 	excludes := func(declared *spec.ExtensionSet) bool { return declared.Excludes(view) }
 	var list *[]fleet.ID
 	switch {
@@ -55,7 +55,7 @@ func (s *scan) file(declarations *spec.Declarations, view *fleet.ScaleSet, match
 
 // count notes how a resource stands with each revision.
 func (r *run) count(s *scan, e *reconcile.Evaluation, resource kind.Resource, stored *state.Record) {
-	if r.AuditOnly || e.Detail.Standings == nil {
+	if r.AuditOnly || e.Detail.ScanResults == nil {
 		return
 	}
 	for i, declared := range e.Detail.Matching {
@@ -63,36 +63,36 @@ func (r *run) count(s *scan, e *reconcile.Evaluation, resource kind.Resource, st
 			r.countAsUnknown(s, e.Detail.View, e.Detail.Matching[i:i+1])
 		}
 	}
-	standings := e.Detail.Standings()
+	scanResults := e.Detail.ScanResults()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, standing := range standings {
-		ref := standing.Revision.Ref()
-		if standing.State == state.Aside && r.keepsItsTurn(standing.Member, standing.Revision, e.Detail.View) {
-			standing.State = state.Waiting
+	for _, scanned := range scanResults {
+		ref := scanned.Revision.Ref()
+		if scanned.State == state.Aside && r.keepsItsTurn(scanned.Member, scanned.Revision, e.Detail.View) {
+			scanned.State = state.Waiting
 		}
-		rollout.Add(s.countOf(ref), standing, e.Now)
+		rollout.Add(s.countOf(ref), scanned, e.Now)
 		if s.revisions == nil {
 			s.revisions = map[state.RevisionRef]*rollout.Revision{}
-			s.witnesses = map[state.RevisionRef]witnesses{}
+			s.samples = map[state.RevisionRef]samples{}
 		}
 		if s.revisions[ref] == nil {
-			s.revisions[ref] = standing.Revision
-			s.witnesses[ref] = witnesses{}
+			s.revisions[ref] = scanned.Revision
+			s.samples[ref] = samples{}
 		}
-		if len(standing.Unchecked) > 0 {
-			s.witnesses[ref].add(standing.Wave, newWitness(resource, stored, standing))
+		if len(scanned.Unchecked) > 0 {
+			s.samples[ref].add(scanned.Wave, newSample(resource, stored, scanned))
 		}
 	}
 }
 
 // keepsItsTurn reports whether a target is held only with its whole rollout, which is then to go on in order.
-func (r *run) keepsItsTurn(id fleet.ID, revision *rollout.Revision, view *fleet.ScaleSet) bool {
+func (r *run) keepsItsTurn(id fleet.ID, revision *rollout.Revision, view *fleet.Resource) bool {
 	audited := revision.Set != nil && revision.Set.Mode == spec.Audit
 	return !audited && r.rolloutPaused(id, revision.Name) && !r.pausedAlone(view)
 }
 
-func (r *run) pausedAlone(view *fleet.ScaleSet) bool {
+func (r *run) pausedAlone(view *fleet.Resource) bool {
 	_, tagged := view.Tag(fleet.PauseTag)
 	return tagged || r.Fleet.PausedAlone(view.ID, r.Now())
 }
@@ -109,10 +109,10 @@ func (s *scan) countOf(ref state.RevisionRef) *state.Count {
 
 // countAsUnknown notes a resource whose needs cannot be told, so that no wave is taken
 // for finished on its account. Pausing that resource lets the others go on.
-func (r *run) countAsUnknown(s *scan, view *fleet.ScaleSet, matching []*spec.ExtensionSet) {
-	counted := state.Counted{Standing: state.Waiting, Size: state.Size{Machines: view.Capacity}}
+func (r *run) countAsUnknown(s *scan, view *fleet.Resource, matching []*spec.ExtensionSet) {
+	counted := state.Counted{Status: state.Waiting, Size: state.Size{Machines: view.Capacity}}
 	if r.pausedAlone(view) {
-		counted.Standing = state.Aside
+		counted.Status = state.Aside
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -163,8 +163,8 @@ func (s *scan) keepReady(keys map[string]bool) {
 	}
 	for _, count := range s.Counts {
 		for key, member := range count.Members {
-			if member.Standing == state.Ready && !keys[key] {
-				member.Standing = state.Waiting
+			if member.Status == state.Ready && !keys[key] {
+				member.Status = state.Waiting
 				count.Members[key] = member
 			}
 		}

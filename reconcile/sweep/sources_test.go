@@ -20,7 +20,7 @@ func (all names) List(_ context.Context, _ *spec.Declarations, _ fleet.ID, curso
 		if i+1 < len(all) {
 			next = all[i+1]
 		}
-		if err := page([]kind.Resource{{View: &fleet.ScaleSet{ID: fleet.ID{Name: all[i]}}}}, next); err != nil {
+		if err := page([]kind.Resource{{View: &fleet.Resource{ID: fleet.ID{Name: all[i]}}}}, next); err != nil {
 			return err
 		}
 	}

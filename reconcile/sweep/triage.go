@@ -71,7 +71,7 @@ func (s *sweeper) triage(ctx context.Context, listed *state.Listed, resource kin
 }
 
 // viewOf returns a resource as selectors see it, with whatever its evaluation has added.
-func viewOf(e *reconcile.Evaluation, resource kind.Resource) *fleet.ScaleSet {
+func viewOf(e *reconcile.Evaluation, resource kind.Resource) *fleet.Resource {
 	return cmp.Or(e.Detail.View, resource.View)
 }
 

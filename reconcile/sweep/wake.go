@@ -55,7 +55,7 @@ func (a *applier) countAtStart(ctx context.Context, results []drift.Result) erro
 	concerned := func(declared *spec.ExtensionSet) bool {
 		return names[declared.Name] || len(a.ExtensionSets.PoolsOf(declared)) > 0
 	}
-	return a.countUnsettled(ctx, concerned, failed)
+	return a.countIncomplete(ctx, concerned, failed)
 }
 
 func (a *applier) hasOwnSecrets(name string) bool {
@@ -63,8 +63,8 @@ func (a *applier) hasOwnSecrets(name string) bool {
 	return declared != nil && slices.ContainsFunc(slices.Collect(maps.Values(declared.Secrets)), spec.SecretRef.Varies)
 }
 
-// countUnsettled counts if a revision is not on record as the one that the fleet has.
-func (a *applier) countUnsettled(ctx context.Context, concerned func(*spec.ExtensionSet) bool, thorough bool) error {
+// countIncomplete counts if a revision is not on record as the one that the fleet has.
+func (a *applier) countIncomplete(ctx context.Context, concerned func(*spec.ExtensionSet) bool, thorough bool) error {
 	for _, declared := range a.Declarations.ExtensionSets {
 		if !concerned(declared) || a.AuditOnly {
 			continue
@@ -73,7 +73,7 @@ func (a *applier) countUnsettled(ctx context.Context, concerned func(*spec.Exten
 		if err != nil {
 			continue // its targets report that
 		}
-		current, err := a.Rollouts.IsSettled(ctx, state.RevisionRef{Name: shared.Name, ID: shared.ID})
+		current, err := a.Rollouts.IsComplete(ctx, state.RevisionRef{Name: shared.Name, ID: shared.ID})
 		if err != nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func (a *applier) queued() []*follower {
 // wake makes a pass over the targets whose turn may have come. It reports whether that may have brought another's.
 func (a *applier) wake(ctx context.Context, idle bool) (freed bool, err error) {
 	queued := a.queued()
-	if err := a.updateTallies(ctx, queued, idle); err != nil {
+	if err := a.updateTotals(ctx, queued, idle); err != nil {
 		return false, err
 	}
 	rollouts := rollout.NewService(a.Records)
@@ -137,8 +137,8 @@ func (a *applier) isUncounted(answer rollout.Answer) bool {
 	return len(answer.CountFor) > 0 && !a.counted[answer.CountFor[0]]
 }
 
-// updateTallies makes the counts that the targets have asked for, each once, and the sums that they wait on.
-func (a *applier) updateTallies(ctx context.Context, queued []*follower, idle bool) error {
+// updateTotals makes the counts that the targets have asked for, each once, and the sums that they wait on.
+func (a *applier) updateTotals(ctx context.Context, queued []*follower, idle bool) error {
 	var progress []rollout.Progress
 	var asked []state.RevisionRef
 	for _, f := range queued {
@@ -155,7 +155,7 @@ func (a *applier) updateTallies(ctx context.Context, queued []*follower, idle bo
 			return err
 		}
 	}
-	interval := pace.TallyEvery * a.Poll
+	interval := pace.TotalsEvery * a.Poll
 	if idle {
 		interval = 0
 	}
@@ -199,14 +199,14 @@ func (a *applier) turnOf(ctx context.Context, rollouts *rollout.Service, f *foll
 	return nil, nil
 }
 
-// settleAtEnd gives each revision that a target has been in its last tally.
-func (a *applier) settleAtEnd(ctx context.Context) error {
+// updateTotalsAtEnd gives each revision that a target has been in its final totals.
+func (a *applier) updateTotalsAtEnd(ctx context.Context) error {
 	for _, ref := range slices.SortedFunc(maps.Keys(a.revisions), state.RevisionRef.Compare) {
-		if err := a.Rollouts.Settle(ctx, a.revisions[ref], a.Now()); err != nil {
+		if err := a.Rollouts.UpdateTotals(ctx, a.revisions[ref], a.Now()); err != nil {
 			return err
 		}
 	}
 	// A target that is a declaration may have created scale sets, which have their revisions from the start.
 	created := slices.ContainsFunc(a.followers, func(f *follower) bool { return f.agreed && f.result.Target.IsDeclaration() })
-	return a.countUnsettled(ctx, func(declared *spec.ExtensionSet) bool { return created && declared.Cluster == "" }, false)
+	return a.countIncomplete(ctx, func(declared *spec.ExtensionSet) bool { return created && declared.Cluster == "" }, false)
 }

@@ -18,7 +18,7 @@ import (
 
 // ForScaleSets writes, for each scale set in turn, what all the declarations add up to on it.
 // It writes nothing if the tool cannot express that, or if the declarations do not add up.
-func ForScaleSets(declarations *spec.Declarations, scaleSets []*fleet.ScaleSet, o Options) (*Result, error) {
+func ForScaleSets(declarations *spec.Declarations, scaleSets []*fleet.Resource, o Options) (*Result, error) {
 	j, err := newJob(o)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ type sum struct {
 	accounted []string
 }
 
-func newSum(j *job, declarations *spec.Declarations, scaleSet *fleet.ScaleSet) *sum {
+func newSum(j *job, declarations *spec.Declarations, scaleSet *fleet.Resource) *sum {
 	id := scaleSet.ID
 	madeUp := &spec.ExtensionSet{
 		Name:    id.Name,
@@ -189,7 +189,7 @@ func (s *sum) leavesOut(desired *drift.DesiredExtension) bool {
 func (s *sum) remarkOnAbsent(absent *drift.DesiredExtension) {
 	installed := false
 	for i := range s.scaleSet.Extensions {
-		if live := &s.scaleSet.Extensions[i]; extensions.Unwanted(absent, live) {
+		if live := &s.scaleSet.Extensions[i]; extensions.IsBanned(absent, live) {
 			installed = true
 			s.accounted = append(s.accounted, live.Name)
 		}
@@ -251,7 +251,7 @@ func (s *sum) keepUndeclaredFields(e *spec.Extension, live *fleet.Extension) {
 func (s *sum) occupant(desired *drift.DesiredExtension) *fleet.Extension {
 	live := fleet.FindType(s.scaleSet.Extensions, desired.ExtensionType())
 	removes := func(other *drift.DesiredExtension) bool {
-		return other.Absent && !other.Shadow && extensions.Unwanted(other, live)
+		return other.Absent && !other.Shadow && extensions.IsBanned(other, live)
 	}
 	if live == nil || slices.ContainsFunc(s.desired.Extensions, removes) {
 		return nil

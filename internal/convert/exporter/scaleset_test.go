@@ -15,8 +15,8 @@ import (
 
 var today = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func scaleSet(group, name string, live ...fleet.Extension) *fleet.ScaleSet {
-	return &fleet.ScaleSet{
+func scaleSet(group, name string, live ...fleet.Extension) *fleet.Resource {
+	return &fleet.Resource{
 		ID:         fleet.ID{Subscription: "10000000-0000-4000-8000-000000000005", Group: group, Name: name},
 		Location:   "westeurope",
 		OS:         fleet.Linux,
@@ -43,7 +43,7 @@ func together(sets ...string) *spec.Declarations {
 }
 
 // exportFor returns the text without its comments, and the notices.
-func exportFor(t *testing.T, declarations *spec.Declarations, o Options, sets ...*fleet.ScaleSet) (code, notices string) {
+func exportFor(t *testing.T, declarations *spec.Declarations, o Options, sets ...*fleet.Resource) (code, notices string) {
 	t.Helper()
 	result, err := ForScaleSets(declarations, sets, o)
 	assert.NoError(t, err)
@@ -150,16 +150,16 @@ func TestWhatDoesNotAddUpIsRefused(t *testing.T) {
 	web := scaleSet("g", "web")
 	for reason, c := range map[string]struct {
 		declarations *spec.Declarations
-		set          *fleet.ScaleSet
+		set          *fleet.Resource
 	}{
 		"disagree on agent (settings)": {together("a"+agent+", settings: {a: b}}]", "b"+agent+", settings: {a: c}}]"), web},
 		"cannot be filled in":          {together("a" + agent + ", settings: {a: '${target:resourceGroup}'}}]"), scaleSet("g(1)", "web")},
 		"protectedSettings: unknown":   {together("a" + agent + ", protectedSettings: unknown}]"), web},
 		"provisioned after other":      {together("a" + agent + ", provisionAfter: [other]}]"), web},
 		"no ExtensionSet matches it":   {estate(t), scaleSet("sandbox-1", "web")},
-		"has no model":                 {together("a" + agent + "}]"), &fleet.ScaleSet{ID: web.ID}},
+		"has no model":                 {together("a" + agent + "}]"), &fleet.Resource{ID: web.ID}},
 	} {
-		_, err := ForScaleSets(c.declarations, []*fleet.ScaleSet{c.set}, Options{Format: "bicep", Now: today})
+		_, err := ForScaleSets(c.declarations, []*fleet.Resource{c.set}, Options{Format: "bicep", Now: today})
 		if err == nil || !strings.Contains(err.Error(), reason) {
 			t.Errorf("want %q, got %v", reason, err)
 		}

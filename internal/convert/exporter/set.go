@@ -19,7 +19,7 @@ type set struct {
 	// title names it for a reader.
 	title string
 	// scaleSet is set where the ExtensionSet is made up, of all that is declared for that one.
-	scaleSet *fleet.ScaleSet
+	scaleSet *fleet.Resource
 	// remarks go above the text, and to the reader: they say where it differs from what is declared.
 	remarks    []string
 	extensions []*extension

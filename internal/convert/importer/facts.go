@@ -37,7 +37,7 @@ type factIndex struct {
 // newFactIndex numbers the scale sets. It leaves out the tags that a selector should not rest on.
 func (s *session) newFactIndex(sets []*scaleSet) *factIndex {
 	x := &factIndex{sets: sets, facts: map[factKey]*fact{}}
-	unfit := s.unfitTags(sets)
+	invalid := s.invalidTags(sets)
 	spellings := map[string]string{}
 	for i, set := range sets {
 		set.number = i
@@ -50,7 +50,7 @@ func (s *session) newFactIndex(sets []*scaleSet) *factIndex {
 		}
 		maps.DeleteFunc(values, func(_ attribute, value string) bool { return value == "" })
 		for name, value := range set.tags {
-			if key := document.Fold(name); !unfit[key] {
+			if key := document.Fold(name); !invalid[key] {
 				spellings[key] = cmp.Or(spellings[key], name)
 				values[attribute{tagField, spellings[key]}] = value
 			}
@@ -83,9 +83,9 @@ func (x *factIndex) add(set *scaleSet, a attribute, value string) {
 	x.facts[key].sets = append(x.facts[key].sets, set)
 }
 
-// unfitTags finds, by their folded names, the tags that come and go, or that a selector cannot quote.
-func (s *session) unfitTags(sets []*scaleSet) map[string]bool {
-	unfit := map[string]bool{}
+// invalidTags finds, by their folded names, the tags that come and go, or that a selector cannot quote.
+func (s *session) invalidTags(sets []*scaleSet) map[string]bool {
+	invalid := map[string]bool{}
 	checked := map[[2]string]bool{}
 	for _, set := range sets {
 		for name, value := range set.tags {
@@ -94,11 +94,11 @@ func (s *session) unfitTags(sets []*scaleSet) map[string]bool {
 			}
 			checked[[2]string{name, value}] = true
 			key := document.Fold(name)
-			unfit[key] = unfit[key] || key == fleet.PauseTag || strings.HasPrefix(key, "hidden-") ||
+			invalid[key] = invalid[key] || key == fleet.PauseTag || strings.HasPrefix(key, "hidden-") ||
 				strings.ContainsAny(value, "*?") || spec.LooksLikeReference(name+value) || s.isSecret(name, value)
 		}
 	}
-	return unfit
+	return invalid
 }
 
 // preferred orders the attributes from the one that most likely tells why scale sets are alike.

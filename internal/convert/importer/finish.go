@@ -21,8 +21,8 @@ type draft struct {
 	secrets *tree.Node
 	// beside is an earlier declaration that this one refers to, or nil.
 	beside *draft
-	// trial is the text that was checked, with samples in its placeholders.
-	trial []byte
+	// checked is the text that was checked, with samples in its placeholders.
+	checked []byte
 }
 
 // declare starts a declaration. It is in audit mode: an import writes nothing until a person has read it.
@@ -128,22 +128,22 @@ func (s *session) validate(d *draft) error {
 		}
 		return c
 	}
-	trial := imitate("", d.root)
-	text, err := trial.YAML()
+	checked := imitate("", d.root)
+	text, err := checked.YAML()
 	if err != nil {
 		return err
 	}
-	d.trial = text
+	d.checked = text
 	files := []spec.File{{Name: "own", Data: text}}
 	if d.beside != nil {
-		files = append(files, spec.File{Name: "other", Data: d.beside.trial})
+		files = append(files, spec.File{Name: "other", Data: d.beside.checked})
 	}
 	_, err = spec.Parse(files)
 	invalid, ok := errors.AsType[*document.Error](err)
 	if !ok {
 		return err
 	}
-	lines := trial.Lines(text)
+	lines := checked.Lines(text)
 	fixes := tree.NewList()
 	for _, p := range invalid.Problems {
 		at, why := places[lines[p.Line]], p.Cause+"; "+p.Remedy

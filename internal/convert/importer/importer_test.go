@@ -179,7 +179,7 @@ func TestTextThatLooksLikeAReferenceIsNeverReadAsOne(t *testing.T) {
 // liveScript imports a scale set whose custom script has one public setting.
 func liveScript(t *testing.T, key, value string) *Result {
 	t.Helper()
-	r := assert.Must(Live([]Reading{{Sets: []*fleet.ScaleSet{{
+	r := assert.Must(Live([]Reading{{Sets: []*fleet.Resource{{
 		ID: fleet.ID{Subscription: sampleGUID, Group: "rg", Name: "web"},
 		Extensions: []fleet.Extension{{
 			Name: "a", ExtensionType: fleet.ExtensionType{Publisher: "Microsoft.Azure.Extensions", Type: "CustomScript"}, Version: "2.0",

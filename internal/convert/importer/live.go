@@ -13,7 +13,7 @@ import (
 // Reading is the scale sets and machines of a subscription or a resource group, or just one.
 type Reading struct {
 	Scope fleet.ID
-	Sets  []*fleet.ScaleSet
+	Sets  []*fleet.Resource
 	// Failed is set where the scope could not be read.
 	Failed bool
 	// Notes say which types were left out, and why.
@@ -60,7 +60,7 @@ func extentOf(scope fleet.ID) extent {
 	return wholeSubscription
 }
 
-func observedSet(live *fleet.ScaleSet) *scaleSet {
+func observedSet(live *fleet.Resource) *scaleSet {
 	set := &scaleSet{id: live.ID, os: live.OS, location: live.Location, tags: live.Tags}
 	for i := range live.Extensions {
 		set.extensions = append(set.extensions, observed(&live.Extensions[i]))

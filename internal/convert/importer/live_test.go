@@ -18,8 +18,8 @@ func pick[T any](t *rapid.T, label string, values ...T) T {
 	return rapid.SampledFrom(values).Draw(t, label)
 }
 
-func drawScaleSet(t *rapid.T) *fleet.ScaleSet {
-	set := &fleet.ScaleSet{OS: pick(t, "os", fleet.Linux, fleet.Windows, ""), ID: fleet.ID{
+func drawScaleSet(t *rapid.T) *fleet.Resource {
+	set := &fleet.Resource{OS: pick(t, "os", fleet.Linux, fleet.Windows, ""), ID: fleet.ID{
 		Subscription: pick(t, "subscription", sampleGUID, "99999999-2222-3333-4444-555555555555"),
 		Group:        pick(t, "group", "rg-a", "RG-A", "rg-b", "rg(c)"), Name: pick(t, "name", "web", "WEB", "api", "web-1", "007"),
 	}}
@@ -39,7 +39,7 @@ func drawScaleSet(t *rapid.T) *fleet.ScaleSet {
 
 func TestEachLiveScaleSetIsMatchedByJustWhatItCarries(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		sets := rapid.SliceOfNDistinct(rapid.Custom(drawScaleSet), 1, 30, func(s *fleet.ScaleSet) string { return s.ID.Key() }).Draw(t, "sets")
+		sets := rapid.SliceOfNDistinct(rapid.Custom(drawScaleSet), 1, 30, func(s *fleet.Resource) string { return s.ID.Key() }).Draw(t, "sets")
 		r, err := Live([]Reading{{Sets: sets}})
 		if err != nil && strings.Contains(err.Error(), "nothing to import") {
 			return
@@ -71,18 +71,18 @@ func TestALiveImportSaysWhatItCannotKnow(t *testing.T) {
 	script := fleet.Extension{Name: "my script", ExtensionType: fleet.ExtensionType{Publisher: "Microsoft.Azure.Extensions", Type: "CustomScript"}, Version: "2",
 		Settings: json.RawMessage(`{"fileUris":["https://example.com/a.sh?sig=hushSignature"],"timestamp":1}`)}
 	group := fleet.ID{Subscription: sampleGUID, Group: "rg"}
-	set := func(name string, extensions ...fleet.Extension) *fleet.ScaleSet {
-		return &fleet.ScaleSet{ID: fleet.ID{Subscription: sampleGUID, Group: "rg", Name: name}, OS: fleet.Linux, Extensions: extensions}
+	set := func(name string, extensions ...fleet.Extension) *fleet.Resource {
+		return &fleet.Resource{ID: fleet.ID{Subscription: sampleGUID, Group: "rg", Name: name}, OS: fleet.Linux, Extensions: extensions}
 	}
 	r := assert.Must(Live([]Reading{
-		{Scope: group, Sets: []*fleet.ScaleSet{set("web1", script), set("web2", script)}},
+		{Scope: group, Sets: []*fleet.Resource{set("web1", script), set("web2", script)}},
 		{Scope: fleet.ID{Subscription: sampleGUID, Group: "locked"}, Failed: true},
 	}))
 	checkPromises(t, r)
 	wantNoSecret(t, r)
 	wantGolden(t, "live", r.Text())
 
-	r = assert.Must(Live([]Reading{{Scope: group, Sets: []*fleet.ScaleSet{set("web1", script), set("web2", script), set("bare")}}}))
+	r = assert.Must(Live([]Reading{{Scope: group, Sets: []*fleet.Resource{set("web1", script), set("web2", script), set("bare")}}}))
 	wantText(t, strings.Join(r.Notes, "\n"), "odd one out: CustomScript is on 2, and not on 1 other, left out here: bare")
 	wantText(t, withoutComments(r), "resourceGroups: [rg] os: linux exclude: - names: [bare]")
 }
@@ -107,7 +107,7 @@ func TestAnImportSaysWhetherThereMayBeProtectedSettings(t *testing.T) {
 			Name: "e", ExtensionType: fleet.ExtensionType{Publisher: publisher, Type: kind}, Version: "1.0",
 			Settings: json.RawMessage(c.settings), ForceUpdateTag: c.tag,
 		}
-		set := &fleet.ScaleSet{ID: fleet.ID{Subscription: sampleGUID, Group: "rg", Name: "web"}, Extensions: []fleet.Extension{live}}
+		set := &fleet.Resource{ID: fleet.ID{Subscription: sampleGUID, Group: "rg", Name: "web"}, Extensions: []fleet.Extension{live}}
 		shown := fmt.Sprintf(`{"type": "Microsoft.Compute/virtualMachineScaleSets", "name": "web", "virtualMachineProfile": {
 			"extensionProfile": {"extensions": [{"name": "e", "publisher": %q, "typePropertiesType": %q, "typeHandlerVersion": "1.0",
 			"settings": %s, "forceUpdateTag": %q, "protectedSettings": {}}]}}}`, publisher, kind, c.settings, c.tag)
@@ -116,7 +116,7 @@ func TestAnImportSaysWhetherThereMayBeProtectedSettings(t *testing.T) {
 			"settings": %q, "force_update_tag": %q, "protected_settings": null}}]}}}`,
 			extensionResource, set.ID.String(), publisher, kind, c.settings, c.tag)
 		for format, r := range map[string]*Result{
-			"live":      assert.Must(Live([]Reading{{Sets: []*fleet.ScaleSet{set}}})),
+			"live":      assert.Must(Live([]Reading{{Sets: []*fleet.Resource{set}}})),
 			"arm":       imported(t, "arm", shown),
 			"terraform": imported(t, "terraform", state),
 		} {
@@ -130,10 +130,10 @@ func TestAnImportSaysWhetherThereMayBeProtectedSettings(t *testing.T) {
 }
 
 // estate has 60 scale sets in six groups. One in three runs Windows, and every other one is for production.
-func estate(carries func(i int, set *fleet.ScaleSet) bool) []*fleet.ScaleSet {
-	var sets []*fleet.ScaleSet
+func estate(carries func(i int, set *fleet.Resource) bool) []*fleet.Resource {
+	var sets []*fleet.Resource
 	for i := range 60 {
-		set := &fleet.ScaleSet{
+		set := &fleet.Resource{
 			ID:   fleet.ID{Subscription: sampleGUID, Group: fmt.Sprint("rg-", i/10), Name: fmt.Sprint("set-", i)},
 			OS:   []fleet.OS{fleet.Windows, fleet.Linux, fleet.Linux}[i%3],
 			Tags: map[string]string{"env": []string{"prod", "dev"}[i%2], "serial": fmt.Sprint(i), "token": "hush-" + fmt.Sprint(i/30)},
@@ -147,15 +147,15 @@ func estate(carries func(i int, set *fleet.ScaleSet) bool) []*fleet.ScaleSet {
 }
 
 func TestALiveImportFindsTheShortestSelector(t *testing.T) {
-	for want, carries := range map[string]func(int, *fleet.ScaleSet) bool{
-		"":                                      func(int, *fleet.ScaleSet) bool { return true },
-		"os: linux":                             func(_ int, s *fleet.ScaleSet) bool { return s.OS == fleet.Linux },
-		"tags: env: prod":                       func(i int, _ *fleet.ScaleSet) bool { return i%2 == 0 },
-		"resourceGroups: [rg-0, rg-1, rg-2]":    func(i int, _ *fleet.ScaleSet) bool { return i < 30 },
-		"resourceGroups: [rg-1] tags: env: dev": func(i int, _ *fleet.ScaleSet) bool { return i/10 == 1 && i%2 == 1 },
-		"exclude: - resourceGroups: [rg-5]":     func(i int, _ *fleet.ScaleSet) bool { return i < 50 },
-		"names: [set-0, set-31]":                func(i int, _ *fleet.ScaleSet) bool { return i == 0 || i == 31 },
-		"tags: env: prod exclude: - names: [set-2, set-40]": func(i int, _ *fleet.ScaleSet) bool { return i%2 == 0 && i != 2 && i != 40 },
+	for want, carries := range map[string]func(int, *fleet.Resource) bool{
+		"":                                      func(int, *fleet.Resource) bool { return true },
+		"os: linux":                             func(_ int, s *fleet.Resource) bool { return s.OS == fleet.Linux },
+		"tags: env: prod":                       func(i int, _ *fleet.Resource) bool { return i%2 == 0 },
+		"resourceGroups: [rg-0, rg-1, rg-2]":    func(i int, _ *fleet.Resource) bool { return i < 30 },
+		"resourceGroups: [rg-1] tags: env: dev": func(i int, _ *fleet.Resource) bool { return i/10 == 1 && i%2 == 1 },
+		"exclude: - resourceGroups: [rg-5]":     func(i int, _ *fleet.Resource) bool { return i < 50 },
+		"names: [set-0, set-31]":                func(i int, _ *fleet.Resource) bool { return i == 0 || i == 31 },
+		"tags: env: prod exclude: - names: [set-2, set-40]": func(i int, _ *fleet.Resource) bool { return i%2 == 0 && i != 2 && i != 40 },
 	} {
 		r := assert.Must(Live([]Reading{{Scope: fleet.ID{Subscription: sampleGUID}, Sets: estate(carries)}}))
 		assert.Equal(t, "the declarations", declarationNames(r), "agent")
@@ -165,7 +165,7 @@ func TestALiveImportFindsTheShortestSelector(t *testing.T) {
 }
 
 func TestASelectorReachesNoFurtherThanWasRead(t *testing.T) {
-	sets := estate(func(int, *fleet.ScaleSet) bool { return true })
+	sets := estate(func(int, *fleet.Resource) bool { return true })
 	r := assert.Must(Live([]Reading{{Scope: fleet.ID{Subscription: sampleGUID, Group: "rg-0"}, Sets: sets[:10]}}))
 	wantText(t, withoutComments(r), "resourceGroups: [rg-0] extensions:")
 	r = assert.Must(Live([]Reading{{Scope: sets[1].ID, Sets: sets[1:2]}, {Scope: sets[2].ID, Sets: sets[2:3]}}))
@@ -173,7 +173,7 @@ func TestASelectorReachesNoFurtherThanWasRead(t *testing.T) {
 }
 
 func TestAnExtensionThatIsNotThereCannotBePicked(t *testing.T) {
-	readings := []Reading{{Sets: estate(func(int, *fleet.ScaleSet) bool { return true })}}
+	readings := []Reading{{Sets: estate(func(int, *fleet.Resource) bool { return true })}}
 	if _, err := Live(readings, "contoso/*", "typo"); err == nil || err.Error() != `--extension "typo" picks nothing; the input has agent` {
 		t.Errorf("got %v", err)
 	}

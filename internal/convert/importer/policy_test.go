@@ -58,7 +58,7 @@ func TestAConditionBecomesASelector(t *testing.T) {
 // drawnCondition is a condition, and what it means.
 type drawnCondition struct {
 	text  string
-	holds func(*fleet.ScaleSet) bool
+	holds func(*fleet.Resource) bool
 }
 
 func drawCondition(t *rapid.T, depth int) drawnCondition {
@@ -69,21 +69,21 @@ func drawCondition(t *rapid.T, depth int) drawnCondition {
 	switch shape {
 	case "test":
 		return pick(t, "test", []drawnCondition{
-			{`{"field": "name", "like": "web*"}`, func(s *fleet.ScaleSet) bool { return strings.HasPrefix(s.ID.Name, "web") }},
-			{`{"field": "name", "like": "*1"}`, func(s *fleet.ScaleSet) bool { return strings.HasSuffix(s.ID.Name, "1") }},
-			{`{"field": "name", "notIn": ["web1", "api"]}`, func(s *fleet.ScaleSet) bool { return s.ID.Name == "web2" }},
-			{`{"field": "tags.env", "equals": "prod"}`, func(s *fleet.ScaleSet) bool { return s.Tags["env"] == "prod" }},
-			{`{"field": "tags.env", "equals": "dev"}`, func(s *fleet.ScaleSet) bool { return s.Tags["env"] == "dev" }},
-			{`{"field": "tags.env", "exists": "false"}`, func(s *fleet.ScaleSet) bool { return s.Tags == nil }},
-			{`{"field": "x/osType", "equals": "Linux"}`, func(s *fleet.ScaleSet) bool { return s.OS == fleet.Linux }},
-			{`{"field": "x/sku.capacity", "greater": 0}`, func(s *fleet.ScaleSet) bool { return s.Capacity > 0 }},
+			{`{"field": "name", "like": "web*"}`, func(s *fleet.Resource) bool { return strings.HasPrefix(s.ID.Name, "web") }},
+			{`{"field": "name", "like": "*1"}`, func(s *fleet.Resource) bool { return strings.HasSuffix(s.ID.Name, "1") }},
+			{`{"field": "name", "notIn": ["web1", "api"]}`, func(s *fleet.Resource) bool { return s.ID.Name == "web2" }},
+			{`{"field": "tags.env", "equals": "prod"}`, func(s *fleet.Resource) bool { return s.Tags["env"] == "prod" }},
+			{`{"field": "tags.env", "equals": "dev"}`, func(s *fleet.Resource) bool { return s.Tags["env"] == "dev" }},
+			{`{"field": "tags.env", "exists": "false"}`, func(s *fleet.Resource) bool { return s.Tags == nil }},
+			{`{"field": "x/osType", "equals": "Linux"}`, func(s *fleet.Resource) bool { return s.OS == fleet.Linux }},
+			{`{"field": "x/sku.capacity", "greater": 0}`, func(s *fleet.Resource) bool { return s.Capacity > 0 }},
 		}...)
 	case "not":
 		inner := drawCondition(t, depth-1)
-		return drawnCondition{`{"not": ` + inner.text + `}`, func(s *fleet.ScaleSet) bool { return !inner.holds(s) }}
+		return drawnCondition{`{"not": ` + inner.text + `}`, func(s *fleet.Resource) bool { return !inner.holds(s) }}
 	}
 	a, b := drawCondition(t, depth-1), drawCondition(t, depth-1)
-	return drawnCondition{fmt.Sprintf(`{%q: [%s, %s]}`, shape, a.text, b.text), func(s *fleet.ScaleSet) bool {
+	return drawnCondition{fmt.Sprintf(`{%q: [%s, %s]}`, shape, a.text, b.text), func(s *fleet.Resource) bool {
 		if shape == "allOf" {
 			return a.holds(s) && b.holds(s)
 		}
@@ -92,9 +92,9 @@ func drawCondition(t *rapid.T, depth int) drawnCondition {
 }
 
 func TestASelectorMatchesWhatItsPolicyDoesOrSaysThatItIsWider(t *testing.T) {
-	var sets []*fleet.ScaleSet
+	var sets []*fleet.Resource
 	for i := range 36 {
-		sets = append(sets, &fleet.ScaleSet{
+		sets = append(sets, &fleet.Resource{
 			ID:       fleet.ID{Subscription: sampleGUID, Group: "rg", Name: []string{"web1", "web2", "api"}[i%3]},
 			Tags:     []map[string]string{nil, {"env": "prod"}, {"env": "dev"}}[i/3%3],
 			OS:       []fleet.OS{fleet.Linux, fleet.Windows}[i/9%2],
@@ -103,7 +103,7 @@ func TestASelectorMatchesWhatItsPolicyDoesOrSaysThatItIsWider(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		c := drawCondition(t, 3)
-		matches, wider := func(*fleet.ScaleSet) bool { return false }, false
+		matches, wider := func(*fleet.Resource) bool { return false }, false
 		r, err := try("policy", definition(c.text))
 		if err == nil {
 			matches = assert.Must(load(r.Text())).ExtensionSets[0].Matches

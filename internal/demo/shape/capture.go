@@ -67,7 +67,7 @@ func TagPatterns(declarations *spec.Declarations) map[string][]string {
 }
 
 // Fleet returns the shape of some scale sets, but for their data collection rules, which a model does not show.
-func (c *Capture) Fleet(sets []*fleet.ScaleSet) *Fleet {
+func (c *Capture) Fleet(sets []*fleet.Resource) *Fleet {
 	tags := slices.AppendSeq(slices.Clone(c.verbatim), maps.Keys(c.patterns))
 	slices.Sort(tags)
 	f := &Fleet{Version: Version, Tags: slices.Compact(tags)}
@@ -77,7 +77,7 @@ func (c *Capture) Fleet(sets []*fleet.ScaleSet) *Fleet {
 	return f
 }
 
-func (c *Capture) scaleSet(set *fleet.ScaleSet, tags []string) ScaleSet {
+func (c *Capture) scaleSet(set *fleet.Resource, tags []string) ScaleSet {
 	_, paused := set.Tag(fleet.PauseTag)
 	s := ScaleSet{
 		Subscription:       set.ID.Subscription,
@@ -136,7 +136,7 @@ func compare(live, declared json.RawMessage) Settings {
 
 // Declared returns what is declared for a type of extension on a scale set, from the
 // first declaration that gives its settings, or else the last that names it. It is empty if none does.
-func Declared(declarations *spec.Declarations, set *fleet.ScaleSet, extensionType fleet.ExtensionType) (found spec.Extension) {
+func Declared(declarations *spec.Declarations, set *fleet.Resource, extensionType fleet.ExtensionType) (found spec.Extension) {
 	for _, declared := range declarations.ExtensionSets {
 		isOfType := func(e spec.Extension) bool { return !e.Absent && e.ExtensionType().Is(extensionType) }
 		i := slices.IndexFunc(declared.Extensions, isOfType)

@@ -34,7 +34,7 @@ func declarations() *spec.Declarations {
 	return assert.Must(spec.Parse([]spec.File{{Name: "in.yaml", Data: []byte(declared)}}))
 }
 
-func web(tags map[string]string) *fleet.ScaleSet {
+func web(tags map[string]string) *fleet.Resource {
 	extension := func(name, settings string) fleet.Extension {
 		return fleet.Extension{
 			Name:           name,
@@ -45,7 +45,7 @@ func web(tags map[string]string) *fleet.ScaleSet {
 			FromKeyVault:   &fleet.VaultSettings{SecretURL: planted},
 		}
 	}
-	return &fleet.ScaleSet{
+	return &fleet.Resource{
 		ID:         fleet.ID{Subscription: subscription, Group: "rg", Name: "web"},
 		Location:   "eastus",
 		OS:         fleet.Linux,
@@ -75,7 +75,7 @@ func TestAShapeHoldsNoFreeText(t *testing.T) {
 		"password": planted, "team": "payments", fleet.PauseTag: planted, "aks-managed-" + planted: planted,
 	}
 	capture := NewCapture(declarations(), []string{"Team", "password"})
-	f := capture.Fleet([]*fleet.ScaleSet{web(tags)})
+	f := capture.Fleet([]*fleet.Resource{web(tags)})
 	if text := written(t, f) + strings.Join(capture.Notices, "\n"); strings.Contains(strings.ToLower(text), strings.ToLower(planted)) {
 		t.Errorf("the secret is in:\n%s", text)
 	}
@@ -93,7 +93,7 @@ func TestAShapeHoldsNoFreeText(t *testing.T) {
 func TestAMadeUpTagFitsTheSelectorsThatTheRealOneFits(t *testing.T) {
 	for _, value := range []string{"prod-eu", "PROD-", "staging", "prod-eu-old", "test-old", "test", ""} {
 		capture := NewCapture(declarations(), nil)
-		made := capture.Fleet([]*fleet.ScaleSet{web(map[string]string{"ENV": value})}).ScaleSets[0].Tags["env"]
+		made := capture.Fleet([]*fleet.Resource{web(map[string]string{"ENV": value})}).ScaleSets[0].Tags["env"]
 		for _, pattern := range []string{"prod-*", "staging", "*-old"} {
 			assert.Equal(t, made+" for "+value+" fits "+pattern, spec.Glob(pattern, made), spec.Glob(pattern, value))
 		}
@@ -107,7 +107,7 @@ func read(t *testing.T, data string) (*Fleet, error) {
 }
 
 func TestAShapeIsReadAsAnyShellSavesIt(t *testing.T) {
-	want := NewCapture(declarations(), nil).Fleet([]*fleet.ScaleSet{web(map[string]string{"ring": "canary"})})
+	want := NewCapture(declarations(), nil).Fleet([]*fleet.Resource{web(map[string]string{"ring": "canary"})})
 	text := written(t, want)
 	windows := strings.ReplaceAll(text, "\n", "\r\n")
 	wide := assert.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows))

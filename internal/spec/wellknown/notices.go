@@ -57,7 +57,7 @@ func InDeclarations(declarations *spec.Declarations) (notices []document.Problem
 }
 
 // OnScaleSet returns the notices that follow from one scale set and what is declared for it.
-func OnScaleSet(set *fleet.ScaleSet, wanted []*drift.DesiredExtension) (notices []string) {
+func OnScaleSet(set *fleet.Resource, wanted []*drift.DesiredExtension) (notices []string) {
 	for _, w := range wanted {
 		p, os := find(w.ExtensionType())
 		if p == nil || w.Absent {

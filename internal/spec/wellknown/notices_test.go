@@ -50,7 +50,7 @@ func validated(declarations *spec.Declarations) (notices []string) {
 	return notices
 }
 
-func planned(declarations *spec.Declarations, set fleet.ScaleSet) []string {
+func planned(declarations *spec.Declarations, set fleet.Resource) []string {
 	var wanted []*drift.DesiredExtension
 	for _, e := range declarations.ExtensionSets[0].Extensions {
 		wanted = append(wanted, &drift.DesiredExtension{Content: drift.Content{Extension: e}, Set: "s"})
@@ -90,12 +90,12 @@ func TestEachExtensionIsNoticedOnTheOtherSystemOnly(t *testing.T) {
 
 			anywhere := declare(t, "all: true", extension)
 			expectNotice(t, h.Type, validated(anywhere), "")
-			expectNotice(t, h.Type, planned(anywhere, fleet.ScaleSet{OS: other}), "match.os: "+string(os)+", and "+instead)
-			expectNotice(t, h.Type, planned(anywhere, fleet.ScaleSet{OS: os}), "")
-			expectNotice(t, h.Type, planned(anywhere, fleet.ScaleSet{}), "")
+			expectNotice(t, h.Type, planned(anywhere, fleet.Resource{OS: other}), "match.os: "+string(os)+", and "+instead)
+			expectNotice(t, h.Type, planned(anywhere, fleet.Resource{OS: os}), "")
+			expectNotice(t, h.Type, planned(anywhere, fleet.Resource{}), "")
 
 			absent := declare(t, "os: "+string(other), extension+", state: absent, requiredAtCreation: false")
-			expectNotice(t, h.Type, append(validated(absent), planned(absent, fleet.ScaleSet{OS: other})...), "")
+			expectNotice(t, h.Type, append(validated(absent), planned(absent, fleet.Resource{OS: other})...), "")
 		}
 	}
 }
@@ -135,7 +135,7 @@ func TestWhatBelongsInProtectedSettingsIsNoticedOnce(t *testing.T) {
 		declared := declare(t, "os: linux", c.extension+", settings: "+c.settings)
 		expectNotice(t, c.settings, validated(declared), c.want)
 
-		live := fleet.ScaleSet{Extensions: []fleet.Extension{{Name: "live", ExtensionType: declared.ExtensionSets[0].Extensions[0].ExtensionType(), Settings: json.RawMessage(c.settings)}}}
+		live := fleet.Resource{Extensions: []fleet.Extension{{Name: "live", ExtensionType: declared.ExtensionSets[0].Extensions[0].ExtensionType(), Settings: json.RawMessage(c.settings)}}}
 		expectNotice(t, "declared and live: "+c.settings, planned(declared, live), "")
 		if c.want != "" {
 			c.want = "live seems to have a secret"
@@ -164,8 +164,8 @@ func TestSettingsThatDoNotFitTheIdentitiesAreNoticed(t *testing.T) {
 		{linuxScript + ", protectedSettings: {managedIdentity: {clientId: a}}", user, ""},
 	} {
 		declarations := declare(t, "os: linux", c.extension)
-		expectNotice(t, c.extension, planned(declarations, fleet.ScaleSet{Identity: c.has}), c.want)
-		expectNotice(t, "Flexible: "+c.extension, planned(declarations, fleet.ScaleSet{Identity: c.has, Flexible: true}), "")
+		expectNotice(t, c.extension, planned(declarations, fleet.Resource{Identity: c.has}), c.want)
+		expectNotice(t, "Flexible: "+c.extension, planned(declarations, fleet.Resource{Identity: c.has, Flexible: true}), "")
 	}
 }
 

@@ -66,8 +66,8 @@ func summarizedDay(b *testing.B, day evidence.Day) map[string][]byte {
 		declared = append(declared, evidence.Declared{Name: e.Name, Publisher: e.Publisher, Type: e.Name, Set: "agents", Revision: "7d1c04be92a3"})
 	}
 	const size = dayInstances / quarterTargets
-	failing := evidence.Observe(&fleet.ScaleSet{}, machines(size, declared, fleet.Failed), declared, at)
-	working := evidence.Observe(&fleet.ScaleSet{}, machines(size, declared, fleet.Succeeded), declared, at.Add(time.Hour))
+	failing := evidence.Observe(&fleet.Resource{}, machines(size, declared, fleet.Failed), declared, at)
+	working := evidence.Observe(&fleet.Resource{}, machines(size, declared, fleet.Succeeded), declared, at.Add(time.Hour))
 	roster := evidence.Inventory{Subscription: arm.DefaultSubscription, Listed: at}
 	for s := range quarterTargets {
 		id := fleet.ID{Subscription: roster.Subscription, Group: fmt.Sprint("rg-", s/100), Name: fmt.Sprint("set-", s)}

@@ -46,7 +46,7 @@ func writeDay(b *testing.B, log *evidence.Log, sets int) {
 	var writers errgroup.Group
 	writers.SetLimit(16)
 	for s := range sets {
-		set := &fleet.ScaleSet{ID: fleet.ID{Subscription: roster.Subscription, Group: fmt.Sprint("rg-", s/100), Name: fmt.Sprint("set-", s)}}
+		set := &fleet.Resource{ID: fleet.ID{Subscription: roster.Subscription, Group: fmt.Sprint("rg-", s/100), Name: fmt.Sprint("set-", s)}}
 		roster.Matched = append(roster.Matched, set.ID)
 		check := func(everySeventh fleet.ProvisioningState, at time.Time) {
 			writers.Go(func() error {

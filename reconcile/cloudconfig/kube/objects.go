@@ -106,8 +106,8 @@ type wireWorkload struct {
 type Workload struct {
 	// RestartedFor is the token of its last restart by Holdfast.
 	RestartedFor string
-	// Settled is set when every pod is of the latest template, and available.
-	Settled bool
+	// RolledOut is set when every pod is of the latest template, and available.
+	RolledOut bool
 	// Updated counts the pods of the latest template.
 	Updated int
 	// Manual is set when a new template does not replace all pods by itself.
@@ -125,7 +125,7 @@ func (c *Client) Workload(ctx context.Context, namespace, kind, name string) (Wo
 	strategy := body.Spec.UpdateStrategy
 	return Workload{
 		RestartedFor: body.Spec.Template.Metadata.Annotations[restartAnnotation],
-		Settled:      body.settled(),
+		RolledOut:    body.rolledOut(),
 		Updated:      body.updated(),
 		Manual:       body.Spec.Paused || strategy.Type == "OnDelete" || strategy.RollingUpdate.Partition > 0,
 	}, err
@@ -141,17 +141,17 @@ func (w *wireWorkload) updated() int {
 	return w.Status.UpdatedReplicas
 }
 
-func (w *wireWorkload) settled() bool {
+func (w *wireWorkload) rolledOut() bool {
 	status := w.Status
 	if status.ObservedGeneration < w.Metadata.Generation {
 		return false
 	}
 	if w.isDaemonSet() {
-		wanted := status.DesiredNumberScheduled
-		return status.UpdatedNumberScheduled >= wanted && status.NumberAvailable >= wanted
+		desired := status.DesiredNumberScheduled
+		return status.UpdatedNumberScheduled >= desired && status.NumberAvailable >= desired
 	}
-	wanted := *w.Spec.Replicas
-	return status.UpdatedReplicas >= max(wanted, status.Replicas) && status.AvailableReplicas >= wanted
+	desired := *w.Spec.Replicas
+	return status.UpdatedReplicas >= max(desired, status.Replicas) && status.AvailableReplicas >= desired
 }
 
 // Restart has a workload replace its pods by its own strategy, once for each token.

@@ -128,7 +128,7 @@ func TestOnlyTheFirstMachineFoundsTheClusterAndOnlyWithLeave(t *testing.T) {
 	marks := map[string]bool{}
 	for _, inputs.Init = range []bool{true, false} {
 		for _, r := range only(template.Build(cluster, inputs), template.MachineAddOn) {
-			founds := strings.HasSuffix(string(r.Secrets[0].Wanted.ProtectedSettings), ` init"}`)
+			founds := strings.HasSuffix(string(r.Secrets[0].Desired.ProtectedSettings), ` init"}`)
 			if founds != (inputs.Init && r.Index == 0) || r.Index > 0 && len(r.After) != 1 {
 				t.Errorf("with Init %v, machine %d founds: %v, after %q", inputs.Init, r.Index, founds, r.After)
 			}
@@ -168,7 +168,7 @@ secrets: {key: "https://v.vault.azure.net/secrets/${target:name}"}
 extensions: [{name: x, publisher: P, version: 1.0, settings: {who: "${target:name}"}, protectedSettings: {key: "${secret:key}"}}]`)))
 	for i, name := range []string{"c-a", "c-b"} {
 		who := at(doc.Resources[i], "properties.virtualMachineProfile.extensionProfile.extensions.0.properties.settings.who")
-		if who != `"`+name+`"` || len(secrets) != 2 || secrets[i].Wanted.Secrets["key"].Name != name {
+		if who != `"`+name+`"` || len(secrets) != 2 || secrets[i].Desired.Secrets["key"].Name != name {
 			t.Errorf("%s got %s, and the secrets are %v", name, who, secrets)
 		}
 	}
@@ -191,7 +191,7 @@ func TestTextIsNeverEvaluatedAndProtectedTextIsNeverWritten(t *testing.T) {
 	if !strings.Contains(doc.text, `{"a":["[[listKeys()]","[x] y"],"n":12345678901234567890}`) || strings.Contains(doc.text, "hunter2") {
 		t.Error(doc.text)
 	}
-	if len(secrets) != 1 || !strings.HasPrefix(secrets[0].Key, "_1_x_y_") || !strings.Contains(string(secrets[0].Wanted.ProtectedSettings), "hunter2") {
+	if len(secrets) != 1 || !strings.HasPrefix(secrets[0].Key, "_1_x_y_") || !strings.Contains(string(secrets[0].Desired.ProtectedSettings), "hunter2") {
 		t.Errorf("the secrets are %v", secrets)
 	}
 }

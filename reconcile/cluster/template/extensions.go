@@ -17,8 +17,8 @@ import (
 
 // Extension is one that a pool is created with.
 type Extension struct {
-	Body   fleet.Extension
-	Wanted *drift.DesiredExtension
+	Body    fleet.Extension
+	Desired *drift.DesiredExtension
 }
 
 // Inlined is what a new pool gets of its declared extensions.
@@ -33,11 +33,11 @@ type Inlined struct {
 
 // Inline returns the extensions of a new pool, described as a scale set. One
 // that is held is left out, and keeps the pool waiting only if the pool needs it from the start.
-func Inline(desired drift.Desired, pool *fleet.ScaleSet, memo func(key string) drift.Memo) (in Inlined) {
-	for _, wanted := range desired.Extensions {
-		if lack := missingIdentity(wanted, pool.Identity); lack != "" && installs(wanted) {
-			reason := wanted.Name + " cannot work without " + lack + "; declare one for the pool"
-			desired = Hold(desired, wanted, drift.Hold{Code: extensions.RequirementUnmet, Reason: reason})
+func Inline(desired drift.Desired, pool *fleet.Resource, memo func(key string) drift.Memo) (in Inlined) {
+	for _, extension := range desired.Extensions {
+		if lack := missingIdentity(extension, pool.Identity); lack != "" && installs(extension) {
+			reason := extension.Name + " cannot work without " + lack + "; declare one for the pool"
+			desired = Hold(desired, extension, drift.Hold{Code: extensions.RequirementUnmet, Reason: reason})
 		}
 	}
 	plan := extensions.Plan(desired, nil, memo)
@@ -52,8 +52,8 @@ func Inline(desired drift.Desired, pool *fleet.ScaleSet, memo func(key string) d
 			bodies = append(bodies, change.Body)
 		}
 	}
-	for _, wanted := range slices.Concat(desired.Extensions, desired.Ignored) {
-		if installs(wanted) && essential(wanted, pool) && fleet.FindType(bodies, wanted.ExtensionType()) == nil {
+	for _, extension := range slices.Concat(desired.Extensions, desired.Ignored) {
+		if installs(extension) && essential(extension, pool) && fleet.FindType(bodies, extension.ExtensionType()) == nil {
 			in.Blocked = true
 		}
 	}
@@ -61,51 +61,51 @@ func Inline(desired drift.Desired, pool *fleet.ScaleSet, memo func(key string) d
 }
 
 // Hold returns what is desired with one extension held.
-func Hold(desired drift.Desired, wanted *drift.DesiredExtension, hold drift.Hold) drift.Desired {
-	desired = Ignore(desired, wanted)
-	if installs(wanted) {
-		hold.Key = wanted.Key()
+func Hold(desired drift.Desired, extension *drift.DesiredExtension, hold drift.Hold) drift.Desired {
+	desired = Ignore(desired, extension)
+	if installs(extension) {
+		hold.Key = extension.Key()
 		desired.Holds = append(slices.Clip(desired.Holds), hold)
 	}
 	return desired
 }
 
 // Ignore returns what is desired with one extension left as it is.
-func Ignore(desired drift.Desired, wanted *drift.DesiredExtension) drift.Desired {
-	isIgnored := func(other *drift.DesiredExtension) bool { return other == wanted }
+func Ignore(desired drift.Desired, extension *drift.DesiredExtension) drift.Desired {
+	isIgnored := func(other *drift.DesiredExtension) bool { return other == extension }
 	desired.Extensions = slices.DeleteFunc(slices.Clone(desired.Extensions), isIgnored)
-	desired.Ignored = append(slices.Clip(desired.Ignored), wanted)
+	desired.Ignored = append(slices.Clip(desired.Ignored), extension)
 	return desired
 }
 
-func installs(wanted *drift.DesiredExtension) bool {
-	return !wanted.Audit && !wanted.Absent && !wanted.Presence
+func installs(desired *drift.DesiredExtension) bool {
+	return !desired.Audit && !desired.Absent && !desired.Presence
 }
 
 // LacksEssential reports whether a pool that is created with some extensions would lack one that cannot come later.
-func LacksEssential(taken, later []*drift.DesiredExtension, pool *fleet.ScaleSet) bool {
-	return slices.ContainsFunc(later, func(wanted *drift.DesiredExtension) bool {
+func LacksEssential(taken, later []*drift.DesiredExtension, pool *fleet.Resource) bool {
+	return slices.ContainsFunc(later, func(desired *drift.DesiredExtension) bool {
 		isTaken := func(other *drift.DesiredExtension) bool {
-			return installs(other) && other.ExtensionType().Is(wanted.ExtensionType())
+			return installs(other) && other.ExtensionType().Is(desired.ExtensionType())
 		}
-		return installs(wanted) && essential(wanted, pool) && !slices.ContainsFunc(taken, isTaken)
+		return installs(desired) && essential(desired, pool) && !slices.ContainsFunc(taken, isTaken)
 	})
 }
 
 // essential reports whether a pool is of no use, or is refused by Azure, if an extension comes later.
-func essential(wanted *drift.DesiredExtension, pool *fleet.ScaleSet) bool {
-	extensionType := wanted.ExtensionType()
+func essential(desired *drift.DesiredExtension, pool *fleet.Resource) bool {
+	extensionType := desired.ExtensionType()
 	onlyHealthSignal := extensionType.IsHealth() && pool.Policy == fleet.Rolling && !pool.HealthProbe
-	isBootstrap := wanted.Name == spec.ClusterBootstrapName
-	return wanted.RequiredAtCreation || isBootstrap || extensionType.IsServiceFabricNode() || onlyHealthSignal
+	isBootstrap := desired.Name == spec.ClusterBootstrapName
+	return desired.RequiredAtCreation || isBootstrap || extensionType.IsServiceFabricNode() || onlyHealthSignal
 }
 
 // missingIdentity names the identity that an extension requires and a pool lacks, or returns "".
-func missingIdentity(wanted *drift.DesiredExtension, has fleet.Identity) string {
+func missingIdentity(desired *drift.DesiredExtension, has fleet.Identity) string {
 	switch {
-	case slices.Contains(wanted.Needs(), spec.SystemIdentity) && !has.System:
+	case slices.Contains(desired.Needs(), spec.SystemIdentity) && !has.System:
 		return "a system-assigned managed identity"
-	case slices.Contains(wanted.Needs(), spec.AnyIdentity) && !has.System && !has.User:
+	case slices.Contains(desired.Needs(), spec.AnyIdentity) && !has.System && !has.User:
 		return "a managed identity"
 	}
 	return ""
@@ -121,10 +121,10 @@ func (b *builder) extensionProperties(r *Resource, e Extension) object {
 	if e.Body.Settings != nil {
 		properties["settings"] = opaque(e.Body.Settings)
 	}
-	if e.Wanted.ProtectedSettings != nil {
+	if e.Desired.ProtectedSettings != nil {
 		// Keyed by content, so that the pools share what is the same.
-		sum := sha256.Sum256(append([]byte(e.Wanted.Mark), e.Wanted.ProtectedSettings...))
-		secret := Secret{Key: keyOf(e.Body.Name) + "_" + hex.EncodeToString(sum[:16]), Wanted: e.Wanted}
+		sum := sha256.Sum256(append([]byte(e.Desired.Mark), e.Desired.ProtectedSettings...))
+		secret := Secret{Key: keyOf(e.Body.Name) + "_" + hex.EncodeToString(sum[:16]), Desired: e.Desired}
 		properties["protectedSettings"] = secret.expression()
 		r.Secrets = append(r.Secrets, secret)
 	} else if vault := e.Body.FromKeyVault; vault != nil {
@@ -201,10 +201,10 @@ func (b *builder) addOns(machine *Resource, after string) (bootstrapID string) {
 // Founding gives a bootstrap leave to found the cluster. Its tag shows the
 // leave, which must be taken back: a reimaged machine runs its extensions again.
 func (e Extension) Founding() Extension {
-	first := *e.Wanted
+	first := *e.Desired
 	first.ProtectedSettings = bootstrap.Founding(first.ProtectedSettings)
 	first.Sent = bootstrap.Founding(first.Sent)
-	e.Wanted = &first
+	e.Desired = &first
 	e.Body.ForceUpdateTag += bootstrap.FoundingTag
 	return e
 }

@@ -17,13 +17,13 @@ import (
 // allows 256.
 const SecretsParameter = "secrets"
 
-// Secret is a member of SecretsParameter. It has either Ref or Wanted.
+// Secret is a member of SecretsParameter. It has either Ref or Desired.
 type Secret struct {
 	Key string
 	// Ref is a secret whose value is passed as a string.
 	Ref *spec.SecretRef
-	// Wanted is an extension whose protected settings are passed as an object, with their references expanded.
-	Wanted *drift.DesiredExtension
+	// Desired is an extension whose protected settings are passed as an object, with their references expanded.
+	Desired *drift.DesiredExtension
 }
 
 func (s Secret) expression() expression {
@@ -36,8 +36,8 @@ func (s Secret) sources() []string {
 		return []string{s.Ref.String()}
 	}
 	urls := []string{}
-	for _, name := range s.Wanted.SecretNames {
-		urls = append(urls, s.Wanted.Secrets[name].String())
+	for _, name := range s.Desired.SecretNames {
+		urls = append(urls, s.Desired.Secrets[name].String())
 	}
 	return urls
 }

@@ -30,12 +30,12 @@ func (p *planner) chooseStep(ready []*machine) {
 		r.Failure = ""
 		r.Batch = nil
 	case r.Failure != "":
-		lasting := slices.DeleteFunc(p.out.Findings, func(f Finding) bool { return f.Status == drift.Pending })
-		p.out.Findings = withStop(r, lasting)
+		lasting := slices.DeleteFunc(p.out.Conditions, func(f Condition) bool { return f.Status == drift.Pending })
+		p.out.Conditions = withStop(r, lasting)
 		p.out.Waiting = false
 	case r.Batch != nil:
 		p.out.Batch = r.Batch
-		p.send(slices.DeleteFunc(ready, func(m *machine) bool { return !p.inBatch(m) || len(m.unsettled) > 0 }))
+		p.send(slices.DeleteFunc(ready, func(m *machine) bool { return !p.inBatch(m) || len(m.unfinished) > 0 }))
 		if len(p.out.Writes) == 0 { // otherwise it is they that are waited for, and a guard may hold them for days
 			p.find(drift.Pending, VerifyingBatch, "verifying %s", Instances(r.Batch.Instances))
 			p.out.Waiting = true
@@ -46,15 +46,15 @@ func (p *planner) chooseStep(ready []*machine) {
 	p.out.Rollout = r
 }
 
-// withStop puts a rollout's stop first, in place of the finding that caused it. The record names the extension
+// withStop puts a rollout's stop first, in place of the condition that caused it. The record names the extension
 // that failed but not the machine, so a stop that may quote output stands for the first machine that has some.
-func withStop(r *state.Rollout, findings []Finding) []Finding {
-	stop := Finding{
+func withStop(r *state.Rollout, conditions []Condition) []Condition {
+	stop := Condition{
 		Status: drift.Failed,
 		Code:   RolloutStopped,
 		Reason: "the rollout is stopped: " + r.Failure + "; change the declaration, or use --force to go on",
 	}
-	others := slices.DeleteFunc(findings, func(f Finding) bool {
+	others := slices.DeleteFunc(conditions, func(f Condition) bool {
 		return f.Reason == r.Failure || f.quotable != "" && f.quotable == r.FailedExtension
 	})
 	return slices.Insert(others, 0, stop)

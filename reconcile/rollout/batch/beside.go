@@ -49,7 +49,7 @@ func planBesideStop(in Input) Outcome {
 		return out
 	}
 	beside.Rollout.Beside = stop
-	beside.Findings = withStop(stop, beside.Findings)
+	beside.Conditions = withStop(stop, beside.Conditions)
 	return beside
 }
 

@@ -13,8 +13,8 @@ import (
 
 // fault is a declared extension that has failed on a machine, or has not finished there.
 type fault struct {
-	wanted *drift.DesiredExtension
-	has    *fleet.Extension
+	desired *drift.DesiredExtension
+	has     *fleet.Extension
 	// status says so in Holdfast's words, and output in the extension's own, which may hold any secret.
 	status, output string
 }
@@ -26,25 +26,25 @@ func (p *planner) reportFaults() {
 		for _, failed := range m.failed {
 			p.reportFailed(m, failed)
 		}
-		if len(m.unsettled) > 0 && !p.excused(m) {
-			p.reportUnfinished(m, m.unsettled[0])
+		if len(m.unfinished) > 0 && !p.excused(m) {
+			p.reportUnfinished(m, m.unfinished[0])
 		}
 	}
 }
 
 func (p *planner) reportFailed(m *machine, f fault) {
-	key := f.wanted.Key()
-	finding := Finding{Status: drift.Failed, Code: ExtensionFailed, Reason: f.status}
+	key := f.desired.Key()
+	condition := Condition{Status: drift.Failed, Code: ExtensionFailed, Reason: f.status}
 	if !slices.Contains(p.out.Failed, key) {
 		// Only the first machine on which an extension has failed says where its output is.
 		p.out.Failed = append(p.out.Failed, key)
-		finding.Reason = p.withCommand(m, f)
+		condition.Reason = p.withCommand(m, f)
 		if f.output != "" {
-			finding.quotable = key
+			condition.quotable = key
 		}
 	}
-	p.add(finding)
-	if p.rollout.Failure == "" && p.delivering(f.wanted) {
+	p.add(condition)
+	if p.rollout.Failure == "" && p.delivering(f.desired) {
 		p.fail(m, key, p.withOutput(m, f))
 	}
 }
@@ -62,20 +62,20 @@ func (p *planner) reportUnfinished(m *machine, f fault) {
 	}
 }
 
-func (p *planner) delivering(wanted *drift.DesiredExtension) bool {
-	return !wanted.Audit && (slices.Contains(p.rollout.Delivering, wanted.Key()) ||
-		slices.ContainsFunc(p.out.Changes, func(c drift.Change) bool { return c.Desired == wanted }))
+func (p *planner) delivering(desired *drift.DesiredExtension) bool {
+	return !desired.Audit && (slices.Contains(p.rollout.Delivering, desired.Key()) ||
+		slices.ContainsFunc(p.out.Changes, func(c drift.Change) bool { return c.Desired == desired }))
 }
 
 func hasFailed(instance *fleet.Instance, has *fleet.Extension) bool {
 	return has.State.Is(fleet.Failed) || instance.Reports[drift.Key(has.Name)].State.Is(fleet.Failed)
 }
 
-func failedOn(set *fleet.ScaleSet, has *fleet.Extension, instance string) string {
+func failedOn(set *fleet.Resource, has *fleet.Extension, instance string) string {
 	return has.Name + " failed on " + machineName(set, instance)
 }
 
-func machineName(set *fleet.ScaleSet, instance string) string {
+func machineName(set *fleet.Resource, instance string) string {
 	if set.ID.IsMachine() {
 		return "the machine"
 	}
@@ -97,9 +97,9 @@ func (p *planner) withOutput(m *machine, f fault) string {
 
 func (p *planner) wroteAll(m *machine, f fault) bool {
 	if p.Set.Flexible {
-		return slices.Contains(p.rollout.Whole, MemberExtension(m.ID, f.wanted.Key()))
+		return slices.Contains(p.rollout.Whole, MemberExtension(m.ID, f.desired.Key()))
 	}
-	return m.LatestModel && slices.Contains(p.rollout.Whole, f.wanted.Key())
+	return m.LatestModel && slices.Contains(p.rollout.Whole, f.desired.Key())
 }
 
 // MemberExtension names one member's extension in a rollout's record.
@@ -109,7 +109,7 @@ func (p *planner) withCommand(m *machine, f fault) string {
 	return f.status + outputHint(p.Set, m.ID)
 }
 
-func outputHint(set *fleet.ScaleSet, instance string) string {
+func outputHint(set *fleet.Resource, instance string) string {
 	// In one letter case, or the reason would change whenever Azure's does.
 	place := fmt.Sprintf("--subscription %s --resource-group '%s'", set.ID.Subscription, strings.ToLower(set.ID.Group))
 	switch {
@@ -125,7 +125,7 @@ func outputHint(set *fleet.ScaleSet, instance string) string {
 }
 
 // FirstFailure says on which running machine one of the named extensions has failed, or returns "".
-func FirstFailure(set *fleet.ScaleSet, instances []fleet.Instance, names []string) string {
+func FirstFailure(set *fleet.Resource, instances []fleet.Instance, names []string) string {
 	for i := range instances {
 		instance := &instances[i]
 		for _, name := range names {

@@ -25,7 +25,7 @@ type machine struct {
 	// missing are the held extensions that it does not have at all.
 	missing []drift.Change
 	// failed and unsettled are about extensions that it does have as declared.
-	failed, unsettled []fault
+	failed, unfinished []fault
 }
 
 func (m *machine) busy() bool {
@@ -38,19 +38,19 @@ func (m *machine) unhealthy() bool { return Unhealthy(m.Instance) }
 
 // working reports whether the machine runs, with all that is declared.
 func (m *machine) working() bool {
-	return m.Answers() && len(m.gaps)+len(m.failed)+len(m.unsettled) == 0 && m.Health != fleet.Unhealthy
+	return m.Answers() && len(m.gaps)+len(m.failed)+len(m.unfinished) == 0 && m.Health != fleet.Unhealthy
 }
 
 // worksWith reports whether the machine runs well with one extension as declared, which may be its absence.
-func (m *machine) worksWith(wanted *drift.DesiredExtension) bool {
+func (m *machine) worksWith(desired *drift.DesiredExtension) bool {
 	if !m.Answers() || m.State.Busy() || m.unhealthy() {
 		return false
 	}
-	if wanted.Absent {
-		return !slices.ContainsFunc(m.Extensions, func(e fleet.Extension) bool { return extensions.Unwanted(wanted, &e) })
+	if desired.Absent {
+		return !slices.ContainsFunc(m.Extensions, func(e fleet.Extension) bool { return extensions.IsBanned(desired, &e) })
 	}
-	isAbout := func(f fault) bool { return f.wanted == wanted }
-	return m.met[wanted] != nil && !slices.ContainsFunc(m.failed, isAbout) && !slices.ContainsFunc(m.unsettled, isAbout)
+	isAbout := func(f fault) bool { return f.desired == desired }
+	return m.met[desired] != nil && !slices.ContainsFunc(m.failed, isAbout) && !slices.ContainsFunc(m.unfinished, isAbout)
 }
 
 func (p *planner) inspect(instance *fleet.Instance) *machine {
@@ -65,9 +65,9 @@ func (p *planner) inspect(instance *fleet.Instance) *machine {
 			if hold.Key == "" {
 				changes = nil
 			}
-			wanted := extensions.Named(p.Desired, hold.Key)
-			if wanted != nil && fleet.FindType(instance.Extensions, wanted.ExtensionType()) == nil {
-				m.missing = append(m.missing, drift.Change{Name: wanted.Name, Desired: wanted})
+			desired := extensions.Named(p.Desired, hold.Key)
+			if desired != nil && fleet.FindType(instance.Extensions, desired.ExtensionType()) == nil {
+				m.missing = append(m.missing, drift.Change{Name: desired.Name, Desired: desired})
 			}
 		}
 		for _, notice := range plan.Notices {
@@ -79,9 +79,9 @@ func (p *planner) inspect(instance *fleet.Instance) *machine {
 		m.met, changes = p.compareWithModel(instance)
 	}
 	p.sortChanges(m, changes)
-	for _, wanted := range p.Desired.Extensions {
-		if has := m.met[wanted]; has != nil && !wanted.Shadow && instance.Answers() {
-			p.readStatus(m, wanted, has)
+	for _, desired := range p.Desired.Extensions {
+		if has := m.met[desired]; has != nil && !desired.Shadow && instance.Answers() {
+			p.readStatus(m, desired, has)
 		}
 	}
 	return m
@@ -119,11 +119,11 @@ func (p *planner) planMember(instance *fleet.Instance) drift.Plan {
 	desired.Ignored = slices.Clone(desired.Ignored)
 	desired.OS = cmp.Or(instance.OS, desired.OS)
 	desired.Holds = nil // the model's plan has them
-	for _, wanted := range p.Desired.Extensions {
-		if _, met := p.Met[wanted]; met || !p.Set.HasProfile {
-			desired.Extensions = append(desired.Extensions, wanted)
+	for _, extension := range p.Desired.Extensions {
+		if _, met := p.Met[extension]; met || !p.Set.HasProfile {
+			desired.Extensions = append(desired.Extensions, extension)
 		} else {
-			desired.Ignored = append(desired.Ignored, wanted)
+			desired.Ignored = append(desired.Ignored, extension)
 		}
 	}
 	return extensions.Plan(desired, instance.Extensions, func(key string) drift.Memo {
@@ -141,25 +141,25 @@ func (p *planner) compareWithModel(
 ) (map[*drift.DesiredExtension]*fleet.Extension, []drift.Change) {
 	installed := map[*drift.DesiredExtension]*fleet.Extension{}
 	var gaps []drift.Change
-	for _, wanted := range p.Desired.Extensions {
-		model, met := p.Met[wanted]
-		if !met || wanted.Shadow {
+	for _, desired := range p.Desired.Extensions {
+		model, met := p.Met[desired]
+		if !met || desired.Shadow {
 			continue
 		}
 		var current bool
-		if wanted.Absent {
+		if desired.Absent {
 			current = !slices.ContainsFunc(instance.Extensions, func(e fleet.Extension) bool {
-				return extensions.Unwanted(wanted, &e)
+				return extensions.IsBanned(desired, &e)
 			})
 		} else if has := fleet.Find(instance.Extensions, model.Name); has != nil {
-			same := sameExtension(has, model) && !slices.Contains(p.rollout.Refresh, wanted.Key())
-			current = instance.LatestModel || wanted.Presence || same
+			same := sameExtension(has, model) && !slices.Contains(p.rollout.Refresh, desired.Key())
+			current = instance.LatestModel || desired.Presence || same
 			if current {
-				installed[wanted] = has
+				installed[desired] = has
 			}
 		}
 		if !current {
-			gaps = append(gaps, drift.Change{Name: wanted.Name, Desired: wanted, ReportOnly: wanted.Audit})
+			gaps = append(gaps, drift.Change{Name: desired.Name, Desired: desired, ReportOnly: desired.Audit})
 		}
 	}
 	for i := range instance.Extensions {
@@ -172,11 +172,11 @@ func (p *planner) compareWithModel(
 }
 
 // readStatus believes the worse of Azure's and the guest agent's word.
-func (p *planner) readStatus(m *machine, wanted *drift.DesiredExtension, has *fleet.Extension) {
+func (p *planner) readStatus(m *machine, desired *drift.DesiredExtension, has *fleet.Extension) {
 	report := m.Reports[drift.Key(has.Name)]
 	agent := cmp.Or(report.State, has.State)
 	azure := cmp.Or(has.State, report.State)
-	found := fault{wanted: wanted, has: has, output: report.Message}
+	found := fault{desired: desired, has: has, output: report.Message}
 	switch {
 	case agent.Is(fleet.Failed) || azure.Is(fleet.Failed):
 		found.status = failedOn(p.Set, has, m.ID)
@@ -187,7 +187,7 @@ func (p *planner) readStatus(m *machine, wanted *drift.DesiredExtension, has *fl
 			state = azure
 		}
 		found.status = fmt.Sprintf("%s on %s is %s", has.Name, machineName(p.Set, m.ID), cmp.Or(state, "unreported"))
-		m.unsettled = append(m.unsettled, found)
+		m.unfinished = append(m.unfinished, found)
 	}
 }
 

@@ -20,7 +20,7 @@ const memberLimit = 20
 
 // Input is all that is known of a scale set and its machines.
 type Input struct {
-	Set       *fleet.ScaleSet
+	Set       *fleet.Resource
 	Desired   drift.Desired
 	Met       map[*drift.DesiredExtension]*fleet.Extension // from the model's plan
 	Memo      func(key string) drift.Memo
@@ -40,8 +40,8 @@ type Input struct {
 	Clean func(string) string
 }
 
-// Finding is something that keeps the machines from being as declared.
-type Finding struct {
+// Condition is something that keeps the machines from being as declared.
+type Condition struct {
 	Status drift.Status
 	Code   drift.Code
 	Reason string
@@ -60,9 +60,9 @@ func (w Write) Token() string { return strings.TrimSpace(w.Instance + " " + w.Ch
 
 // Outcome is how the machines stand, and the next step.
 type Outcome struct {
-	Findings []Finding
-	Notices  []string
-	Changes  []drift.Change
+	Conditions []Condition
+	Notices    []string
+	Changes    []drift.Change
 	// Writes is the next step, and Batch the record to keep if it is taken.
 	Writes []Write
 	Batch  *state.Batch
@@ -143,8 +143,8 @@ func plan(in Input) Outcome {
 // resume copies the rollout so far, unless it was after something else.
 func (p *planner) resume() {
 	var digests []string
-	for _, wanted := range p.Desired.Extensions {
-		digests = append(digests, wanted.Digest)
+	for _, desired := range p.Desired.Extensions {
+		digests = append(digests, desired.Digest)
 	}
 	goal := jsonvalue.Digest(digests)
 	p.rollout = &state.Rollout{Started: p.Now}
@@ -168,24 +168,24 @@ func (p *planner) untried() (keys []string) {
 	if !p.Set.Flexible {
 		return nil
 	}
-	for _, wanted := range p.Desired.Extensions {
+	for _, desired := range p.Desired.Extensions {
 		worksOn := func(m *machine) bool {
-			_, met := m.met[wanted]
+			_, met := m.met[desired]
 			return met && m.working()
 		}
 		if !slices.ContainsFunc(p.machines, worksOn) {
-			keys = append(keys, wanted.Key())
+			keys = append(keys, desired.Key())
 		}
 	}
 	return keys
 }
 
 func (p *planner) works() (keys []string) {
-	for _, wanted := range p.Desired.Extensions {
-		_, inModel := p.Met[wanted]
-		worksOn := func(m *machine) bool { return m.worksWith(wanted) }
-		if (inModel || !p.Set.HasProfile) && !wanted.Shadow && slices.ContainsFunc(p.machines, worksOn) {
-			keys = append(keys, wanted.Key())
+	for _, desired := range p.Desired.Extensions {
+		_, inModel := p.Met[desired]
+		worksOn := func(m *machine) bool { return m.worksWith(desired) }
+		if (inModel || !p.Set.HasProfile) && !desired.Shadow && slices.ContainsFunc(p.machines, worksOn) {
+			keys = append(keys, desired.Key())
 		}
 	}
 	return keys
@@ -212,12 +212,12 @@ func (p *planner) upgradedByHoldfast() bool {
 }
 
 func (p *planner) find(status drift.Status, code drift.Code, format string, args ...any) {
-	p.add(Finding{Status: status, Code: code, Reason: fmt.Sprintf(format, args...)})
+	p.add(Condition{Status: status, Code: code, Reason: fmt.Sprintf(format, args...)})
 }
 
-func (p *planner) add(finding Finding) {
-	if !slices.Contains(p.out.Findings, finding) {
-		p.out.Findings = append(p.out.Findings, finding)
+func (p *planner) add(condition Condition) {
+	if !slices.Contains(p.out.Conditions, condition) {
+		p.out.Conditions = append(p.out.Conditions, condition)
 	}
 }
 
@@ -239,7 +239,7 @@ func (p *planner) fail(m *machine, extension, reason string) {
 // excuse lets a stopped rollout go on past the machines that stopped it.
 func (p *planner) excuse() {
 	for _, m := range p.machines {
-		tried := p.rollout.Failure != "" && (p.inBatch(m) || m.Health == fleet.Unhealthy || len(m.unsettled) > 0)
+		tried := p.rollout.Failure != "" && (p.inBatch(m) || m.Health == fleet.Unhealthy || len(m.unfinished) > 0)
 		if (tried || len(m.failed) > 0) && !p.excused(m) {
 			p.rollout.Excused = append(p.rollout.Excused, m.ID)
 		}

@@ -12,9 +12,9 @@ import (
 // single machines, the members of a Flexible scale set and a Cluster's machines alike.
 
 // Unreachable says why a machine can take no change now, or returns nil. The reason follows the machine's name.
-func Unreachable(m *fleet.Instance) *Finding {
-	held := func(code drift.Code, reason string) *Finding {
-		return &Finding{Status: drift.Held, Code: code, Reason: reason}
+func Unreachable(m *fleet.Instance) *Condition {
+	held := func(code drift.Code, reason string) *Condition {
+		return &Condition{Status: drift.Held, Code: code, Reason: reason}
 	}
 	switch {
 	case m.Power == fleet.Stopped:
@@ -39,26 +39,26 @@ var monitorPublishers = []string{
 var allowAll = fleet.ExtensionType{Publisher: "Allow", Type: "All"}
 
 // Blocked says why a machine's own settings refuse a change, or returns nil. They never refuse a removal.
-func Blocked(m *fleet.Instance, change drift.Change) *Finding {
+func Blocked(m *fleet.Instance, change drift.Change) *Condition {
 	if change.Desired == nil || change.Desired.Absent {
 		return nil
 	}
-	limits, wanted := &m.Limits, change.Desired.ExtensionType()
+	limits, desired := &m.Limits, change.Desired.ExtensionType()
 	allowsAny := len(limits.Allowed) == 0 || slices.ContainsFunc(limits.Allowed, allowAll.Is)
 	var why string
 	switch {
 	case limits.Off:
 		why = "extensions are turned off there; turn them on"
-	case slices.ContainsFunc(limits.Blocked, wanted.Is):
+	case slices.ContainsFunc(limits.Blocked, desired.Is):
 		why = "the machine's block list has it; take it out with azcmagent config set extensions.blocklist"
-	case !allowsAny && !slices.ContainsFunc(limits.Allowed, wanted.Is):
-		why = "the machine's allow list lacks it; azcmagent config set extensions.allowlist " + strings.ToLower(wanted.String()) + " --add allows it"
-	case allowsAny && limits.MonitorOnly && !fleet.HasName(monitorPublishers, wanted.Publisher):
+	case !allowsAny && !slices.ContainsFunc(limits.Allowed, desired.Is):
+		why = "the machine's allow list lacks it; azcmagent config set extensions.allowlist " + strings.ToLower(desired.String()) + " --add allows it"
+	case allowsAny && limits.MonitorOnly && !fleet.HasName(monitorPublishers, desired.Publisher):
 		why = "the machine's agent is in monitor mode; azcmagent config set config.mode full ends that"
 	default:
 		return nil
 	}
-	return &Finding{
+	return &Condition{
 		Status: drift.Held,
 		Code:   ExtensionBlocked,
 		Reason: change.Desired.Name + " is blocked, because " + why + ", or declare an exception",

@@ -16,7 +16,7 @@ import (
 // Carriers names the extensions in which somebody could have staged protected
 // settings that a safe upgrade must not deliver. A pool of CAPZ has none: its
 // boot data changes all the time, so its instances are always outdated.
-func Carriers(set *fleet.ScaleSet, desired drift.Desired) (names []string) {
+func Carriers(set *fleet.Resource, desired drift.Desired) (names []string) {
 	if set.Flexible || set.Policy != fleet.Manual || desired.Instances != spec.InstancesSafe {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (p *planner) staged(m *machine) []string {
 
 // ExplainOutdated sorts the instances that are not on the latest model by
 // whether that has a known cause. One that had none stays so until it is upgraded.
-func ExplainOutdated(set *fleet.ScaleSet, instances []fleet.Instance, before state.Outdated) (after state.Outdated) {
+func ExplainOutdated(set *fleet.Resource, instances []fleet.Instance, before state.Outdated) (after state.Outdated) {
 	// An unreadable change that one instance has begun to wait for is in the model, so the others wait for it too.
 	overtaken := before.Overtaken
 	for i := range instances {
@@ -76,7 +76,7 @@ func ExplainOutdated(set *fleet.ScaleSet, instances []fleet.Instance, before sta
 	return after
 }
 
-func visiblyDiffers(instance *fleet.Instance, set *fleet.ScaleSet) bool {
+func visiblyDiffers(instance *fleet.Instance, set *fleet.Resource) bool {
 	if len(instance.Extensions) != len(set.Extensions) || len(machineDifferences(instance.Machine, set.Machine)) > 0 {
 		return true
 	}

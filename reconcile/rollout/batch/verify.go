@@ -47,7 +47,7 @@ func (p *planner) verify(m *machine, batch *state.Batch) (open bool) {
 		return true
 	case len(m.gaps) > 0:
 		return p.obstacle(m) == nil
-	case len(m.unsettled) > 0:
+	case len(m.unfinished) > 0:
 		return true
 	case slices.Contains(batch.Unhealthy, m.ID) && m.Health != fleet.Healthy:
 		return false

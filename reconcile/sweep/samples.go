@@ -17,11 +17,11 @@ import (
 // A listing shows models, not machines. Where a target has a revision already, and no record says
 // that it works there, its machines are read: they may prove the revision, or show that it fails.
 
-// mostWitnesses is how many targets of one wave and one subscription are read for that.
-const mostWitnesses = 20
+// mostSamples is how many targets of one wave and one subscription are read for that.
+const mostSamples = 20
 
-// witness is a target that has something of a revision, on machines that nobody has looked at.
-type witness struct {
+// sample is a target that has something of a revision, on machines that nobody has looked at.
+type sample struct {
 	id fleet.ID
 	// seen and record are nil for a single machine: it has to be read in any case, and there may be very many.
 	seen   kind.Observation
@@ -31,20 +31,20 @@ type witness struct {
 	hasAll bool
 }
 
-func newWitness(resource kind.Resource, record *state.Record, standing rollout.Standing) witness {
-	w := witness{id: resource.View.ID, keys: standing.Unchecked, hasAll: !standing.State.Needs() && len(standing.Lacks) == 0}
+func newSample(resource kind.Resource, record *state.Record, scanned rollout.ScanResult) sample {
+	w := sample{id: resource.View.ID, keys: scanned.Unchecked, hasAll: !scanned.State.Needs() && len(scanned.Lacks) == 0}
 	if !w.id.IsMachine() {
 		w.seen, w.record = resource.Observation, record
 	}
 	return w
 }
 
-// witnesses are by wave.
-type witnesses map[int][]witness
+// samples are by wave.
+type samples map[int][]sample
 
 // add keeps those that have all of the revision first, and the same ones in whatever order they are listed.
-func (w witnesses) add(wave int, next witness) {
-	order := func(a, b witness) int {
+func (w samples) add(wave int, next sample) {
+	order := func(a, b sample) int {
 		switch {
 		case a.hasAll == b.hasAll:
 			return strings.Compare(a.id.Name, b.id.Name)
@@ -53,14 +53,14 @@ func (w witnesses) add(wave int, next witness) {
 		}
 		return 1
 	}
-	if i, _ := slices.BinarySearchFunc(w[wave], next, order); i < mostWitnesses {
+	if i, _ := slices.BinarySearchFunc(w[wave], next, order); i < mostSamples {
 		all := slices.Insert(w[wave], i, next)
-		w[wave] = all[:min(len(all), mostWitnesses)]
+		w[wave] = all[:min(len(all), mostSamples)]
 	}
 }
 
-// canTell reports whether the witness may show something that a count does not know of its wave.
-func (w *witness) canTell(count *state.Count, wave int) bool {
+// canTell reports whether the sample may show something that a count does not know of its wave.
+func (w *sample) canTell(count *state.Count, wave int) bool {
 	works := count.Works[wave]
 	unknown := func(key string) bool { return works[key].IsZero() }
 	if w.hasAll {
@@ -69,10 +69,10 @@ func (w *witness) canTell(count *state.Count, wave int) bool {
 	return slices.ContainsFunc(w.keys, func(key string) bool { return unknown(key) && slices.Contains(count.Lacks, key) })
 }
 
-// checkMachines adds what the witnesses show to a count, if anybody waits for it. Otherwise it notes that there are some.
+// checkMachines adds what the samples show to a count, if anybody waits for it. Otherwise it notes that there are some.
 func (c *counter) checkMachines(ctx context.Context, s *scan, declared *spec.ExtensionSet, revision *rollout.Revision) error {
 	ref := revision.Ref()
-	count, all := s.countOf(ref), s.witnesses[ref]
+	count, all := s.countOf(ref), s.samples[ref]
 	if len(all) == 0 {
 		return nil
 	}
@@ -80,12 +80,12 @@ func (c *counter) checkMachines(ctx context.Context, s *scan, declared *spec.Ext
 	if err != nil {
 		return err
 	}
-	wanted := awaited || c.thorough || rollout.Needed(count) || slices.Contains(c.asked, ref) || c.isNeededAfter(declared)
+	mustRead := awaited || c.thorough || rollout.Needed(count) || slices.Contains(c.asked, ref) || c.isNeededAfter(declared)
 	for _, wave := range slices.Sorted(maps.Keys(all)) {
 		for _, w := range all[wave] {
 			switch {
 			case slices.Contains(proved, wave) || !w.canTell(count, wave):
-			case wanted:
+			case mustRead:
 				c.hear(ctx, w, ref, count)
 			default:
 				count.Unchecked = true
@@ -95,8 +95,8 @@ func (c *counter) checkMachines(ctx context.Context, s *scan, declared *spec.Ext
 	return nil
 }
 
-// hear leaves a witness that cannot be read to its own pass.
-func (c *counter) hear(ctx context.Context, w witness, ref state.RevisionRef, count *state.Count) {
+// hear leaves a sample that cannot be read to its own pass.
+func (c *counter) hear(ctx context.Context, w sample, ref state.RevisionRef, count *state.Count) {
 	if w.record == nil {
 		var err error
 		if w.record, err = c.Records.Target(ctx, w.id); err != nil {
@@ -107,17 +107,17 @@ func (c *counter) hear(ctx context.Context, w witness, ref state.RevisionRef, co
 		}
 	}
 	e, err := c.Evaluate(ctx, c.Env, reconcile.Query{Record: w.record, Observation: w.seen, Thorough: true})
-	if err != nil || e.Detail.Standings == nil {
+	if err != nil || e.Detail.ScanResults == nil {
 		return
 	}
-	for _, standing := range e.Detail.Standings() {
-		if standing.Revision.Ref() != ref {
+	for _, scanned := range e.Detail.ScanResults() {
+		if scanned.Revision.Ref() != ref {
 			continue
 		}
 		// Whether it needs the revision is for its own pass to find out.
-		if listed := count.Members[state.MemberKey(standing.Member)]; standing.State != state.Works && (len(standing.Fails) == 0 || listed.Standing.Needs()) {
-			standing.State = listed.Standing
+		if listed := count.Members[state.MemberKey(scanned.Member)]; scanned.State != state.Works && (len(scanned.Fails) == 0 || listed.Status.Needs()) {
+			scanned.State = listed.Status
 		}
-		rollout.Add(count, standing, c.Now())
+		rollout.Add(count, scanned, c.Now())
 	}
 }

@@ -33,15 +33,15 @@ func (p *planner) adopt() {
 	}
 }
 
-// remember notes what the model is seen to have, and drops what no longer matters.
-func (p *planner) remember(last *kind.Effect) {
+// saveState notes what the model is seen to have, and drops what no longer matters.
+func (p *planner) saveState(last *kind.Effect) {
 	for extension, live := range p.declared.Met {
 		// An absence that a fallback is about to end is no content that the scale set has had.
 		if !extension.Shadow && (!extension.Absent || !slices.Contains(p.desired.Ignored, extension)) {
-			p.rememberMet(extension, live)
+			p.saveMet(extension, live)
 		}
 	}
-	p.rememberPruned()
+	p.savePruned()
 	p.followSecrets(nil)
 
 	for key, item := range p.Record.Items {
@@ -63,8 +63,8 @@ func (p *planner) stillNeeded(fingerprint string) bool {
 	return slices.ContainsFunc(p.current.Changes, same) || slices.ContainsFunc(p.declared.Changes, same)
 }
 
-// rememberMet takes nil for an extension that is absent, as declared.
-func (p *planner) rememberMet(extension *drift.DesiredExtension, live *fleet.Extension) {
+// saveMet takes nil for an extension that is absent, as declared.
+func (p *planner) saveMet(extension *drift.DesiredExtension, live *fleet.Extension) {
 	item := p.Record.Item(extension.Key())
 	if item.LastApplied != extension.Digest {
 		item.LastApplied = extension.Digest
@@ -86,8 +86,8 @@ func (p *planner) rememberMet(extension *drift.DesiredExtension, live *fleet.Ext
 	}
 }
 
-// rememberMembers does for the members of a scale set without a model what remember does for a model.
-func (p *planner) rememberMembers() {
+// saveMembers does for the members of a scale set without a model what saveState does for a model.
+func (p *planner) saveMembers() {
 	if p.set.HasProfile {
 		return
 	}
@@ -110,8 +110,8 @@ func (p *planner) rememberMembers() {
 	}
 }
 
-// rememberPruned notes the revisions under which no undeclared extension is left.
-func (p *planner) rememberPruned() {
+// savePruned notes the revisions under which no undeclared extension is left.
+func (p *planner) savePruned() {
 	if slices.ContainsFunc(p.declared.Changes, func(c drift.Change) bool { return c.Desired == nil }) {
 		return
 	}

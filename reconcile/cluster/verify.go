@@ -12,9 +12,9 @@ import (
 	"holdfast/reconcile/rollout/batch"
 )
 
-// trial is the write of a new revision's change to one machine. It is kept
+// rolloutWrite is the write of a new revision's change to one machine. It is kept
 // while the pool is taking the revision, and for as long as the machine does not work.
-type trial struct {
+type rolloutWrite struct {
 	Digest string    `json:"digest"`
 	At     time.Time `json:"at"`
 	// WasUnhealthy keeps the change from being blamed for the machine's health.
@@ -41,64 +41,64 @@ const (
 	failed
 )
 
-// checkedTrial is a trial, and what the machine shows of it.
-type checkedTrial struct {
-	trial
-	// wanted is nil for the removal of undeclared extensions.
-	wanted  *drift.DesiredExtension
+// checkedWrite is a rolloutWrite, and what the machine shows of it.
+type checkedWrite struct {
+	rolloutWrite
+	// desired is nil for the removal of undeclared extensions.
+	desired *drift.DesiredExtension
 	outcome outcome
 	// reason says why it has failed.
 	reason string
 }
 
-// checkTrials finds out how each machine stands with the new changes that it has been sent.
-func (p *planner) checkTrials() {
-	kept := map[string]trial{}
+// checkWrites finds out how each machine stands with the new changes that it has been sent.
+func (p *planner) checkWrites() {
+	kept := map[string]rolloutWrite{}
 	for _, pool := range p.SinglePools() {
 		for _, m := range p.machines[pool.Name] {
-			for _, wanted := range p.enforced(pool) {
-				name := appliedName(m.Name, wanted)
-				stored, known := p.state.Trials[name]
-				if !known || stored.Digest != p.digestOf(pool, wanted) {
+			for _, desired := range p.enforced(pool) {
+				name := appliedName(m.Name, desired)
+				stored, known := p.state.RolloutWrites[name]
+				if !known || stored.Digest != p.digestOf(pool, desired) {
 					continue
 				}
-				t := p.checkTrial(m, checkedTrial{trial: stored, wanted: wanted})
-				inRollout := p.hasPlaceFor(pool, wanted)
-				if t.outcome == failed && !inRollout && (!t.Forced || p.isStopped(pool, wanted)) {
+				t := p.checkWrite(m, checkedWrite{rolloutWrite: stored, desired: desired})
+				inRollout := p.hasPlaceFor(pool, desired)
+				if t.outcome == failed && !inRollout && (!t.Forced || p.isStopped(pool, desired)) {
 					t.Reported = true
 				}
-				m.trials = append(m.trials, t)
+				m.rolloutWrites = append(m.rolloutWrites, t)
 				if inRollout || t.outcome != passed && (t.outcome != notTaken || t.Rerun) {
-					kept[name] = t.trial
+					kept[name] = t.rolloutWrite
 				}
 			}
 		}
 	}
-	p.state.Trials = kept
+	p.state.RolloutWrites = kept
 }
 
-func (p *planner) hasPlaceFor(pool *spec.ClusterPool, wanted *drift.DesiredExtension) bool {
-	owners := p.pools[pool.Name].owners(wanted)
+func (p *planner) hasPlaceFor(pool *spec.ClusterPool, desired *drift.DesiredExtension) bool {
+	owners := p.pools[pool.Name].owners(desired)
 	return slices.ContainsFunc(owners, func(owner *poolSet) bool { return p.hasPlace(pool, owner) })
 }
 
 // isStopped reports whether the revision of any ExtensionSet that asks for an extension is on record as stopped.
-func (p *planner) isStopped(pool *spec.ClusterPool, wanted *drift.DesiredExtension) bool {
-	return slices.ContainsFunc(p.pools[pool.Name].owners(wanted), func(owner *poolSet) bool { return owner.stopped })
+func (p *planner) isStopped(pool *spec.ClusterPool, desired *drift.DesiredExtension) bool {
+	return slices.ContainsFunc(p.pools[pool.Name].owners(desired), func(owner *poolSet) bool { return owner.stopped })
 }
 
-func (p *planner) checkTrial(m *machine, t checkedTrial) checkedTrial {
+func (p *planner) checkWrite(m *machine, t checkedWrite) checkedWrite {
 	name := "the removal of undeclared extensions"
-	if t.wanted != nil {
-		name = t.wanted.Name
+	if t.desired != nil {
+		name = t.desired.Name
 	}
 	doubted := t.Doubted
 	t.Doubted = time.Time{}
-	live := m.plan.Met[t.wanted]
+	live := m.plan.Met[t.desired]
 	switch {
-	case !m.isAsDeclared(t.wanted):
+	case !m.isAsDeclared(t.desired):
 		t.outcome = notTaken
-	case slices.Contains(m.failed, t.wanted):
+	case slices.Contains(m.failed, t.desired):
 		t.outcome = failed
 		t.reason = fmt.Sprintf("%s has failed on %s", name, m.Name)
 	case m.live.Power == fleet.Stopped:
@@ -108,7 +108,7 @@ func (p *planner) checkTrial(m *machine, t checkedTrial) checkedTrial {
 	case live != nil && live.State.Busy():
 		t.outcome = failed
 		t.reason = fmt.Sprintf("%s has not finished on %s in %.0f minutes", name, m.Name, pace.RunLimit.Minutes())
-	case m.works(t.wanted) && (t.WasUnhealthy || m.isHealthy()):
+	case m.works(t.desired) && (t.WasUnhealthy || m.isHealthy()):
 		t.outcome = passed
 	case doubted.IsZero():
 		t.outcome = verifying
@@ -124,9 +124,9 @@ func (p *planner) checkTrial(m *machine, t checkedTrial) checkedTrial {
 	return t
 }
 
-// reportTrials tells of the machines that are not seen to work. An extension that runs, or has failed, tells of itself.
-func (p *planner) reportTrials(m *machine) {
-	for _, t := range m.trials {
+// reportWrites tells of the machines that are not seen to work. An extension that runs, or has failed, tells of itself.
+func (p *planner) reportWrites(m *machine) {
+	for _, t := range m.rolloutWrites {
 		switch {
 		case t.Doubted.IsZero():
 		case t.outcome == verifying:
@@ -144,19 +144,19 @@ func (p *planner) reportTrials(m *machine) {
 }
 
 // isAsDeclared reports whether a machine needs no change to an extension. nil stands for the undeclared ones.
-func (m *machine) isAsDeclared(wanted *drift.DesiredExtension) bool {
-	if wanted == nil {
+func (m *machine) isAsDeclared(desired *drift.DesiredExtension) bool {
+	if desired == nil {
 		return !slices.ContainsFunc(m.plan.Changes, func(c drift.Change) bool { return c.Desired == nil })
 	}
-	_, met := m.plan.Met[wanted]
+	_, met := m.plan.Met[desired]
 	return met
 }
 
 // works reports whether an extension is as declared and, if it is one to install, has run well by the agent's report.
-func (m *machine) works(wanted *drift.DesiredExtension) bool {
-	live := m.plan.Met[wanted]
+func (m *machine) works(desired *drift.DesiredExtension) bool {
+	live := m.plan.Met[desired]
 	if live == nil {
-		return m.isAsDeclared(wanted)
+		return m.isAsDeclared(desired)
 	}
 	report := m.live.Reports[drift.Key(live.Name)].State
 	suppressed := live.SuppressFailures != nil && *live.SuppressFailures
@@ -167,14 +167,14 @@ func (m *machine) works(wanted *drift.DesiredExtension) bool {
 // isHealthy reports whether a machine runs, and its health signal, if it has one, is good.
 func (m *machine) isHealthy() bool { return m.live.Power == fleet.Running && !batch.Unhealthy(m.live) }
 
-func (m *machine) hasFailedWith(wanted *drift.DesiredExtension) bool {
-	return slices.Contains(m.failed, wanted) || slices.ContainsFunc(m.trials, func(t checkedTrial) bool {
-		return t.wanted == wanted && t.outcome == failed
+func (m *machine) hasFailedWith(desired *drift.DesiredExtension) bool {
+	return slices.Contains(m.failed, desired) || slices.ContainsFunc(m.rolloutWrites, func(t checkedWrite) bool {
+		return t.desired == desired && t.outcome == failed
 	})
 }
 
 func (m *machine) isVerifying() bool {
-	return slices.ContainsFunc(m.trials, func(t checkedTrial) bool { return t.outcome == verifying })
+	return slices.ContainsFunc(m.rolloutWrites, func(t checkedWrite) bool { return t.outcome == verifying })
 }
 
 // needsCanary reports whether a new change has yet to be seen to work in a pool,
@@ -192,7 +192,7 @@ func (p *planner) needsCanary(pool *spec.ClusterPool, change *drift.Change) bool
 
 // hasPassed keeps a machine that never had an extension from vouching for its removal.
 func (m *machine) hasPassed(change *drift.Change) bool {
-	return change.Action != drift.Remove || slices.ContainsFunc(m.trials, func(t checkedTrial) bool {
-		return t.wanted == change.Desired && t.outcome == passed
+	return change.Action != drift.Remove || slices.ContainsFunc(m.rolloutWrites, func(t checkedWrite) bool {
+		return t.desired == change.Desired && t.outcome == passed
 	})
 }

@@ -30,20 +30,20 @@ func (p *planner) reach() int {
 	return min(p.set.Capacity, 1)
 }
 
-// standings says how the scale set stands with each revision that can be told.
-func (p *planner) standings() []rollout.Standing {
-	var all []rollout.Standing
+// scanResults says how the scale set stands with each revision that can be told.
+func (p *planner) scanResults() []rollout.ScanResult {
+	var all []rollout.ScanResult
 	for _, declared := range p.sets {
 		revision := p.revisions[declared.Name]
 		offLimits := declared.Mode != spec.Audit && extensions.Audits(p.set.Owner(), declared)
 		if revision.Unreadable != nil || offLimits {
 			continue
 		}
-		standing := p.standingWith(declared.Name)
-		all = append(all, standing)
-		if standing.Revision.IsRotation() {
-			edit := standing
-			edit.Revision = standing.Revision.Rotation(revision.Base)
+		scanned := p.scanResultFor(declared.Name)
+		all = append(all, scanned)
+		if scanned.Revision.IsRotation() {
+			edit := scanned
+			edit.Revision = scanned.Revision.Rotation(revision.Base)
 			edit.Lacks = nil
 			if edit.State != state.Works {
 				edit.State = state.Has
@@ -54,9 +54,9 @@ func (p *planner) standings() []rollout.Standing {
 	return all
 }
 
-func (p *planner) standingWith(name string) rollout.Standing {
+func (p *planner) scanResultFor(name string) rollout.ScanResult {
 	revision := p.revisions[name]
-	s := rollout.Standing{Place: p.placeIn(name), Works: map[string]time.Time{}}
+	s := rollout.ScanResult{Place: p.placeIn(name), Works: map[string]time.Time{}}
 	whole, lacking := !revision.Partial, revision.Invalid != nil
 	for _, extension := range p.allDesired() {
 		if !p.isPartOf(name, extension) {
@@ -97,7 +97,7 @@ func (p *planner) isPartOf(name string, extension *drift.DesiredExtension) bool 
 }
 
 // addExtension reports whether the machines are known to work with an extension.
-func (p *planner) addExtension(s *rollout.Standing, extension *drift.DesiredExtension) (works bool) {
+func (p *planner) addExtension(s *rollout.ScanResult, extension *drift.DesiredExtension) (works bool) {
 	key := extension.Key()
 	if p.addPrerequisites(s, extension) {
 		return false
@@ -177,7 +177,7 @@ func (p *planner) lacks(extension *drift.DesiredExtension) bool {
 }
 
 // addPruning reports whether the machines are known to work without the undeclared extensions, if those are to go.
-func (p *planner) addPruning(s *rollout.Standing, name string) (works bool) {
+func (p *planner) addPruning(s *rollout.ScanResult, name string) (works bool) {
 	if p.revisions[name].Undeclared != spec.Remove {
 		return true
 	}
@@ -226,8 +226,8 @@ func (p *planner) hasOwnTrouble() bool {
 	})
 }
 
-// rememberVerified notes which extensions the machines have just been seen to work with, and which to fail with.
-func (p *planner) rememberVerified(out batch.Outcome) {
+// saveVerified notes which extensions the machines have just been seen to work with, and which to fail with.
+func (p *planner) saveVerified(out batch.Outcome) {
 	for _, extension := range p.desired.Extensions {
 		key := extension.Key()
 		failed := slices.Contains(out.Failed, key)

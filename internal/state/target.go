@@ -11,9 +11,9 @@ import (
 	"holdfast/internal/spec"
 )
 
-// Memory is the part of a record that is about one life of a target, and is
+// TargetState is the part of a record that is about one life of a target, and is
 // dropped when it is deleted or recreated.
-type Memory struct {
+type TargetState struct {
 	UniqueID string           `json:"uniqueId,omitempty"`
 	Flexible bool             `json:"flexible,omitempty"`
 	OS       fleet.OS         `json:"os,omitempty"`         // of the members, where there is no model to say
@@ -73,7 +73,7 @@ type RequirementCheck struct {
 	Checked    time.Time `json:"checked"`
 }
 
-// Item is what is remembered of one thing that a target should have, such as an extension, under its change's key.
+// Item is what is kept of one thing that a target should have, such as an extension, under its change's key.
 type Item struct {
 	drift.Memo
 	// LiveName is set when the extension has another name on this scale set.
@@ -177,7 +177,7 @@ type Conflict struct {
 	// Round counts the back-offs; the extension is contested while it is above zero.
 	Round int       `json:"round,omitempty"`
 	Until time.Time `json:"until,omitzero"`
-	// Instances are those that were corrected, in a fight over machines.
+	// Instances are those that were corrected, in a conflict over machines.
 	Instances []string `json:"instances,omitempty"`
 }
 
@@ -278,7 +278,7 @@ type Check struct {
 	Owed bool `json:"owed,omitempty"`
 	// Behind is set while stopped instances wait for a change.
 	Behind bool `json:"behind,omitempty"`
-	// Pauses names those that were in force, if the machines had to wait for one.
+	// Pauses names those that applied, if the machines had to wait for one.
 	Pauses string `json:"pauses,omitempty"`
 }
 
@@ -298,7 +298,7 @@ func (c *Check) Overdue(now time.Time) bool {
 }
 
 // HeldSecrets lists the secrets, earlier versions included, that the target may still hold.
-func (m *Memory) HeldSecrets() []spec.SecretRef {
+func (m *TargetState) HeldSecrets() []spec.SecretRef {
 	var refs []spec.SecretRef
 	for _, key := range slices.Sorted(maps.Keys(m.Items)) {
 		for _, holding := range m.Items[key].Holdings {
@@ -309,13 +309,13 @@ func (m *Memory) HeldSecrets() []spec.SecretRef {
 }
 
 // NoteOtherWrite forgets that Holdfast wrote all of any extension last, and so knows each secret in its output.
-func (m *Memory) NoteOtherWrite() {
+func (m *TargetState) NoteOtherWrite() {
 	if m.Rollout != nil {
 		m.Rollout.Whole = nil
 	}
 }
 
-// Item returns what is remembered under a key, making an entry if there is none.
+// Item returns what is kept under a key, making an entry if there is none.
 func (r *Record) Item(key string) *Item {
 	if r.Items[key] == nil {
 		if r.Items == nil {

@@ -28,8 +28,8 @@ func (s *Service) updateCurrent(ctx context.Context, ref state.RevisionRef, chan
 	})
 }
 
-// Settle sums a revision's records up again, and stores what has changed.
-func (s *Service) Settle(ctx context.Context, revision *Revision, now time.Time) error {
+// UpdateTotals sums a revision's records up again, and stores what has changed.
+func (s *Service) UpdateTotals(ctx context.Context, revision *Revision, now time.Time) error {
 	var failure error
 	_, err := s.update(ctx, revision.Ref(), func(record *state.Revision) bool {
 		if !record.Exists() || record.Superseded {
@@ -40,7 +40,7 @@ func (s *Service) Settle(ctx context.Context, revision *Revision, now time.Time)
 		if l, failure = s.readLedger(ctx, revision, record); failure != nil {
 			return false
 		}
-		applySum(revision, record, tally(revision, record, l), now)
+		applySum(revision, record, sumUp(revision, record, l), now)
 		if failure = s.moveOutcomes(ctx, record); failure != nil {
 			return false
 		}
@@ -53,14 +53,14 @@ func (s *Service) Settle(ctx context.Context, revision *Revision, now time.Time)
 		if bytes.Equal(before, jsonvalue.Encode(record)) {
 			return false
 		}
-		record.Tallied = now
+		record.TotalsAt = now
 		return true
 	})
 	return cmp.Or(err, failure)
 }
 
 func applySum(revision *Revision, record *state.Revision, sum *sum, now time.Time) {
-	record.Tally = &sum.Tally
+	record.Totals = &sum.Totals
 	record.Stale = false
 	waves := wavesOf(revision.Policy)
 	if record.Finished.IsZero() && sum.hasFinished(record, waves) {
@@ -129,36 +129,36 @@ func (s *Service) addToShard(ctx context.Context, record *state.Revision, index 
 	return err
 }
 
-// settleSoon sums a small revision up at once. For a large one, only the first to come in each interval does.
-func (s *Service) settleSoon(ctx context.Context, revision *Revision, now time.Time, interval time.Duration) error {
+// updateTotalsSoon sums a small revision up at once. For a large one, only the first to come in each interval does.
+func (s *Service) updateTotalsSoon(ctx context.Context, revision *Revision, now time.Time, interval time.Duration) error {
 	due := false
 	_, err := s.update(ctx, revision.Ref(), func(record *state.Revision) bool {
 		if isSmall(revision, record) || !record.Exists() {
 			due = true
 			return false
 		}
-		due = now.Sub(record.Tallied).Abs() >= interval
-		record.Tallied = now
+		due = now.Sub(record.TotalsAt).Abs() >= interval
+		record.TotalsAt = now
 		return due
 	})
 	if err != nil || !due {
 		return err
 	}
-	return s.Settle(ctx, revision, now)
+	return s.UpdateTotals(ctx, revision, now)
 }
 
-// Refresh has the tallies made again that a target's members wait on, if they are old.
+// Refresh updates the totals that a target's members wait on, if they are old.
 // So those who wait keep a large rollout going, and make up for a pass that died before it had summed up.
 func (s *Service) Refresh(ctx context.Context, progress []Progress, now time.Time, interval time.Duration) error {
 	var refreshed []state.RevisionRef
 	for _, p := range progress {
 		v := p.Answer.awaited
-		if v == nil || now.Sub(v.record.Tallied).Abs() < interval || slices.Contains(refreshed, v.revision.Ref()) {
+		if v == nil || now.Sub(v.record.TotalsAt).Abs() < interval || slices.Contains(refreshed, v.revision.Ref()) {
 			continue
 		}
 		revision := v.revision
 		refreshed = append(refreshed, revision.Ref())
-		if err := s.settleSoon(ctx, revision, now, interval); err != nil {
+		if err := s.updateTotalsSoon(ctx, revision, now, interval); err != nil {
 			return err
 		}
 	}

@@ -24,9 +24,9 @@ const (
 	Rolling   Policy = "Rolling"
 )
 
-// ScaleSet is one reading of a scale set's model. A single machine is read as a
+// Resource is one reading of a scale set's model, or of a single machine. That is read as a
 // scale set of one, whose model is its own list of extensions and reaches it at once.
-type ScaleSet struct {
+type Resource struct {
 	ID       ID
 	UniqueID string // differs when a scale set is recreated under its old name
 	ETag     string
@@ -76,8 +76,8 @@ type Identity struct {
 // PauseTag has Holdfast leave a scale set or a machine alone, whatever its value.
 const PauseTag = "holdfast-pause"
 
-// Tag returns the value of one of the scale set's tags.
-func (s *ScaleSet) Tag(name string) (value string, ok bool) { return Tag(s.Tags, name) }
+// Tag returns the value of one of its tags.
+func (s *Resource) Tag(name string) (value string, ok bool) { return Tag(s.Tags, name) }
 
 // Tag returns a tag's value. Azure treats tag names without regard to case.
 func Tag(tags map[string]string, name string) (value string, ok bool) {

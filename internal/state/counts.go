@@ -8,8 +8,8 @@ import (
 
 // This file has the records of a revision that grow with the fleet, and their sum.
 
-// Census says how the targets in one subscription, or the parts of one target, stand with a revision.
-type Census struct {
+// CountRecord says how the targets in one subscription, or the parts of one target, stand with a revision.
+type CountRecord struct {
 	header
 	Run int `json:"run,omitempty"`
 	Count
@@ -36,29 +36,29 @@ type Count struct {
 // Whole stands in Count.Works for all that a revision declares.
 const Whole = "*"
 
-// Standing is how a count has found a member.
-type Standing string
+// MemberStatus is how a count has found a member.
+type MemberStatus string
 
-// The standings.
+// The statuses of a member.
 const (
 	// Ready needs the revision, and waits for nothing but its turn.
-	Ready Standing = "ready"
+	Ready MemberStatus = "ready"
 	// Waiting needs it, or may, and is not known to be able to take it now.
-	Waiting Standing = "waiting"
+	Waiting MemberStatus = "waiting"
 	// Aside lacks it, is paused or held, and keeps nobody waiting.
-	Aside Standing = "aside"
+	Aside MemberStatus = "aside"
 	// Has needs nothing of it.
-	Has Standing = "has"
+	Has MemberStatus = "has"
 	// Works has it, on running machines that were seen to work.
-	Works Standing = "works"
+	Works MemberStatus = "works"
 )
 
 // Needs reports whether later waves wait for a member that stands so.
-func (s Standing) Needs() bool { return s == Ready || s == Waiting }
+func (s MemberStatus) Needs() bool { return s == Ready || s == Waiting }
 
 // Counted is one member in a count.
 type Counted struct {
-	Standing Standing `json:"standing"`
+	Status MemberStatus `json:"standing"`
 	// Wave is the first wave that takes all that it matches. Shares has a bit for each
 	// earlier one that takes a percentage, and may take this member.
 	Wave   int    `json:"wave,omitempty"`
@@ -110,8 +110,8 @@ type Ahead struct {
 	Members map[string]time.Time `json:"members,omitempty"`
 }
 
-// Tally is as much of a revision's counts, places and outcomes as its gates go by.
-type Tally struct {
+// Totals are as much of a revision's counts, places and outcomes as its gates go by.
+type Totals struct {
 	// Basis is a digest of where members were looked for.
 	Basis string `json:"basis"`
 	// Uncounted, Unread and Unchecked are subscriptions.
@@ -119,8 +119,8 @@ type Tally struct {
 	Unread    []string `json:"unread,omitempty"`
 	Unchecked []string `json:"unchecked,omitempty"`
 
-	Targets int         `json:"targets"`
-	Waves   []WaveTally `json:"waves"`
+	Targets int          `json:"targets"`
+	Waves   []WaveTotals `json:"waves"`
 	// Proved is when its canary was verified.
 	Proved time.Time `json:"proved,omitzero"`
 	// Failing is a member that is seen to fail with something that others would be given, and that works nowhere.
@@ -128,8 +128,8 @@ type Tally struct {
 	Rotations []RevisionRef `json:"rotations,omitempty"`
 }
 
-// WaveTally is one wave's part of a Tally.
-type WaveTally struct {
+// WaveTotals is one wave's part of the Totals.
+type WaveTotals struct {
 	Targets int `json:"targets,omitempty"`
 	// Unfinished counts those that have a place, or wait for one.
 	Unfinished int `json:"unfinished,omitempty"`
@@ -147,9 +147,9 @@ type WaveTally struct {
 
 func (r RevisionRef) folder() string { return "rollouts/" + r.stem() + "/" }
 
-// Census reads a revision's count of a subscription, or of the parts of the target with a MemberKey.
-func (r *Records) Census(ctx context.Context, ref RevisionRef, source string) (*Census, error) {
-	record := &Census{}
+// CountRecord reads a revision's count of a subscription, or of the parts of the target with a MemberKey.
+func (r *Records) CountRecord(ctx context.Context, ref RevisionRef, source string) (*CountRecord, error) {
+	record := &CountRecord{}
 	return record, r.load(ctx, ref.folder()+"census-"+source+".json", record)
 }
 

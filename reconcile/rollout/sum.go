@@ -44,13 +44,13 @@ type member struct {
 	failure  *state.Stop
 }
 
-// sum is a tally, with the members that it sums up.
+// sum is the totals, with the members that they sum up.
 type sum struct {
-	state.Tally
+	state.Totals
 	members []*member
 }
 
-type tallier struct {
+type totaler struct {
 	sum
 	revision *Revision
 	record   *state.Revision
@@ -58,11 +58,11 @@ type tallier struct {
 	waves    []wave
 }
 
-// tally sums a revision up. It is pure.
-func tally(revision *Revision, record *state.Revision, l *ledger) *sum {
-	t := &tallier{revision: revision, record: record, ledger: l, waves: wavesOf(revision.Policy)}
+// sumUp sums a revision up. It is pure.
+func sumUp(revision *Revision, record *state.Revision, l *ledger) *sum {
+	t := &totaler{revision: revision, record: record, ledger: l, waves: wavesOf(revision.Policy)}
 	t.Basis = basisOf(revision)
-	t.Waves = make([]state.WaveTally, len(t.waves))
+	t.Waves = make([]state.WaveTotals, len(t.waves))
 	t.Unread = slices.Concat(revision.Unlisted, revision.Scope.UnreadGroups)
 	t.listMembers()
 	t.Targets = len(t.members)
@@ -83,7 +83,7 @@ func tally(revision *Revision, record *state.Revision, l *ledger) *sum {
 
 func basisOf(revision *Revision) string { return jsonvalue.Digest(revision.Scope)[:12] }
 
-func (t *tallier) listMembers() {
+func (t *totaler) listMembers() {
 	scope := &t.revision.Scope
 	counted := map[string]state.Counted{}
 	for _, subscription := range scope.Subscriptions {
@@ -128,19 +128,19 @@ func (t *tallier) listMembers() {
 	}
 }
 
-func (t *tallier) newMember(key string, counted state.Counted) *member {
+func (t *totaler) newMember(key string, counted state.Counted) *member {
 	m := &member{key: key, Counted: counted, wave: counted.Wave, proved: counted.Verified}
 	verifiedBefore, ahead := t.ledger.ahead[key]
 	m.ahead = ahead
-	if counted.Standing == state.Works || counted.Standing == state.Has {
+	if counted.Status == state.Works || counted.Status == state.Has {
 		m.proved = cmp.Or(verifiedBefore, m.proved)
 	}
 	outcome, ended := t.ledger.outcomes[key]
 	placeWave, hasPlace := t.ledger.updating[key]
-	if counted.Part && counted.Standing == state.Ready && !hasPlace {
+	if counted.Part && counted.Status == state.Ready && !hasPlace {
 		ended = false // its own target knows better
 	}
-	if outcome.Phase == state.Skipped && !outcome.Has && outcome.Round < t.record.Round && counted.Standing == state.Ready {
+	if outcome.Phase == state.Skipped && !outcome.Has && outcome.Round < t.record.Round && counted.Status == state.Ready {
 		ended = false // it has to give up its turn again
 	}
 	if ended && outcome.Phase != state.Skipped {
@@ -154,14 +154,14 @@ func (t *tallier) newMember(key string, counted state.Counted) *member {
 	case hasPlace:
 		m.position = inFlight
 		m.fixWave(placeWave)
-	case !m.proved.IsZero(), counted.Standing == state.Works:
+	case !m.proved.IsZero(), counted.Status == state.Works:
 		m.position = done
 	case ended && outcome.Phase == state.Failed:
 		m.position = failed
 		m.failure = outcome.Failure
-	case counted.Standing == state.Has, ended && outcome.Has:
+	case counted.Status == state.Has, ended && outcome.Has:
 		m.position = done
-	case counted.Standing == state.Aside, ended:
+	case counted.Status == state.Aside, ended:
 		m.position = leftOut
 	}
 	if !m.hadPlace && !counted.Verified.IsZero() {
@@ -179,11 +179,11 @@ func (m *member) fixWave(wave int) {
 	}
 }
 
-func (t *tallier) hasBegunAfter(wave int) bool {
+func (t *totaler) hasBegunAfter(wave int) bool {
 	return slices.ContainsFunc(t.record.Begun, func(begun int) bool { return begun > wave })
 }
 
-func (t *tallier) countMembers() {
+func (t *totaler) countMembers() {
 	for _, m := range t.members {
 		w := &t.Waves[m.wave]
 		w.Targets++
@@ -196,7 +196,7 @@ func (t *tallier) countMembers() {
 }
 
 // unfinished counts the members that have a place, or wait for one.
-func unfinished(t *state.Tally) (n int) {
+func unfinished(t *state.Totals) (n int) {
 	for _, w := range t.Waves {
 		n += w.Unfinished
 	}
@@ -205,15 +205,15 @@ func unfinished(t *state.Tally) (n int) {
 
 // hasFinished reports whether the revision has gone as far as it can, and no wave has been left out whole.
 func (s *sum) hasFinished(record *state.Revision, waves []wave) bool {
-	if len(s.Uncounted)+len(s.Unread) > 0 || unfinished(&s.Tally) > 0 || s.Targets == 0 || cmp.Or(record.Stop, s.Failing) != nil {
+	if len(s.Uncounted)+len(s.Unread) > 0 || unfinished(&s.Totals) > 0 || s.Targets == 0 || cmp.Or(record.Stop, s.Failing) != nil {
 		return false
 	}
 	return !slices.ContainsFunc(s.members, func(m *member) bool {
 		if m.position != leftOut {
-			return (m.position == failed || m.Overruled) && !hasProof(&s.Tally)
+			return (m.position == failed || m.Overruled) && !hasProof(&s.Totals)
 		}
 		isDefault := !waves[0].declared
-		return !hasProof(&s.Tally) || !isDefault && !slices.Contains(record.Begun, m.wave)
+		return !hasProof(&s.Totals) || !isDefault && !slices.Contains(record.Begun, m.wave)
 	})
 }
 
@@ -222,7 +222,7 @@ func (s *sum) hasFinished(record *state.Revision, waves []wave) bool {
 func (s *sum) reachedMost(record *state.Revision) bool {
 	reached := 0
 	for _, m := range s.members {
-		if m.position == inFlight || m.position == waiting && m.Standing == state.Ready {
+		if m.position == inFlight || m.position == waiting && m.Status == state.Ready {
 			return false
 		}
 		if m.position == done {
