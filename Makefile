@@ -31,7 +31,7 @@ infra: ## Compile infra/main.bicep and infra/group.bicep, with the pinned Bicep
 	PATH="$(CURDIR)/.tools/bin:$$PATH" scripts/infra infra/group.bicep infra/group.json
 
 docs: ## Generate docs/reference from the code
-	go run ./internal/reference
+	go run ./internal/cli/reference
 
 dist: ## Build archives for Linux, macOS and Windows, with checksums, in dist/
 	scripts/dist $(VERSION) dist $(PLATFORMS)

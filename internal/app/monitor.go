@@ -1,7 +1,7 @@
 package app
 
 import (
-	"holdfast/internal/notify/post"
+	"holdfast/internal/report/notify/post"
 	"holdfast/reconcile"
 	"holdfast/reconcile/monitor"
 )

@@ -12,8 +12,8 @@ import (
 	"holdfast/internal/azure"
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
-	"holdfast/internal/inventory"
 	"holdfast/internal/report"
+	"holdfast/internal/report/inventory"
 	"holdfast/internal/spec"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
-	"holdfast/internal/impact"
 	"holdfast/internal/report"
+	"holdfast/internal/report/impact"
 	"holdfast/internal/spec"
 )
 

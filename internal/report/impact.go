@@ -9,8 +9,8 @@ import (
 
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
-	"holdfast/internal/impact"
 	"holdfast/internal/phrase"
+	"holdfast/internal/report/impact"
 	"holdfast/internal/spec"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"holdfast/internal/evidence"
 	"holdfast/internal/fleet"
-	"holdfast/internal/inventory"
 	"holdfast/internal/phrase"
+	"holdfast/internal/report/inventory"
 )
 
 // InventoryStyle says how much the text of an inventory shows.

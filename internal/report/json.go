@@ -6,8 +6,8 @@ import (
 	"io"
 
 	"holdfast/internal/drift"
-	"holdfast/internal/impact"
 	"holdfast/internal/jsonvalue"
+	"holdfast/internal/report/impact"
 )
 
 // OutcomeJSON writes a plan or an apply, one result to a line, without

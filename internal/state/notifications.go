@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/notify"
+	"holdfast/internal/report/notify"
 )
 
 // Notifications is the one record of what receivers have been told, and of what has

@@ -15,7 +15,7 @@ import (
 
 	"holdfast/internal/azure"
 	"holdfast/internal/message"
-	"holdfast/internal/notify"
+	"holdfast/internal/report/notify"
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
 )

@@ -9,7 +9,7 @@ import (
 
 	"holdfast/internal/azure"
 	"holdfast/internal/jsonvalue"
-	"holdfast/internal/notify"
+	"holdfast/internal/report/notify"
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
 	"holdfast/reconcile"

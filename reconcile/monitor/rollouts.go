@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"holdfast/internal/fleet"
-	"holdfast/internal/notify"
 	"holdfast/internal/phrase"
+	"holdfast/internal/report/notify"
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
 	"holdfast/internal/state/bundle"

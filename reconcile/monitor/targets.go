@@ -14,8 +14,8 @@ import (
 
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
-	"holdfast/internal/notify"
 	"holdfast/internal/phrase"
+	"holdfast/internal/report/notify"
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"holdfast/internal/notify"
+	"holdfast/internal/report/notify"
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
 )

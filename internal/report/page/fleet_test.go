@@ -102,9 +102,9 @@ func estate(size int) status.Report {
 	}
 	cluster := &state.Record{
 		Target: fleet.ID{Type: "Cluster", Name: "prod"}, Status: drift.Pending, Since: now.Add(-4 * time.Minute), Changes: []string{"create pool gpu"},
-		Diff:   []drift.Change{{Action: drift.Create, Name: "pool gpu"}},
+		Diff:        []drift.Change{{Action: drift.Create, Name: "pool gpu"}},
 		TargetState: state.TargetState{Check: state.Check{Checked: now}},
-		Facts:  []string{"2 nodes still hold the previous credential"},
+		Facts:       []string{"2 nodes still hold the previous credential"},
 	}
 	report.Results = append(report.Results, status.TargetOf(cluster))
 	report.Declarations = []status.Declaration{

@@ -16,7 +16,7 @@ import (
 
 	"holdfast/internal/azure"
 	"holdfast/internal/jsonvalue"
-	"holdfast/internal/notify"
+	"holdfast/internal/report/notify"
 	"holdfast/internal/secret"
 	"holdfast/internal/spec"
 )

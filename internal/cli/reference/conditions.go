@@ -74,7 +74,7 @@ func declaredCodes(repository fs.FS) ([]code, error) {
 		}
 		declaredIn[c.name] = c.file
 		if !slices.ContainsFunc(sections, func(s section) bool { return s.lists(c) }) {
-			problems = append(problems, fmt.Errorf("%s: %s has no section; add one in internal/reference", c.file, c.name))
+			problems = append(problems, fmt.Errorf("%s: %s has no section; add one in internal/cli/reference", c.file, c.name))
 		}
 	}
 	return all, errors.Join(problems...)
