@@ -36,7 +36,11 @@ type httpResponse struct {
 }
 
 func respond(code int, body json.RawMessage) reply {
-	headers := map[string]string{"Content-Type": "application/json", "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+	headers := map[string]string{
+		"Content-Type":           "application/json",
+		"X-Content-Type-Options": "nosniff",
+		"Cache-Control":          "no-store",
+	}
 	return reply{Outputs: outputs{&httpResponse{StatusCode: code, Headers: headers, Body: string(body) + "\n"}}}
 }
 
@@ -66,9 +70,11 @@ func (s *server) resync(ctx context.Context, log *zap.Logger, call invocation) (
 	body, err := unwrap(request.Body)
 	switch {
 	case err != nil:
-		return refuse(log, http.StatusBadRequest, fmt.Errorf(`the body should be {"targets": […]} or {"all": true}, but %w`, err))
+		return refuse(log, http.StatusBadRequest,
+			fmt.Errorf(`the body should be {"targets": […]} or {"all": true}, but %w`, err))
 	case len(body) > message.MaxSize:
-		return refuse(log, http.StatusRequestEntityTooLarge, fmt.Errorf("the body has %d bytes, and the limit is %d", len(body), message.MaxSize))
+		return refuse(log, http.StatusRequestEntityTooLarge,
+			fmt.Errorf("the body has %d bytes, and the limit is %d", len(body), message.MaxSize))
 	}
 	m, err := message.ParseResync(body)
 	if err == nil {
@@ -81,7 +87,8 @@ func (s *server) resync(ctx context.Context, log *zap.Logger, call invocation) (
 	if err != nil {
 		return refuse(log, http.StatusServiceUnavailable, err)
 	}
-	log.Info("re-sync queued", zap.String("correlation", correlation), zap.Int("targets", len(m.Targets)), zap.Bool("all", m.All), zap.Bool("force", m.Force))
+	log.Info("re-sync queued", zap.String("correlation", correlation), zap.Int("targets", len(m.Targets)),
+		zap.Bool("all", m.All), zap.Bool("force", m.Force))
 	return respond(http.StatusAccepted, jsonvalue.Encode(map[string]string{"correlation": correlation})), nil
 }
 

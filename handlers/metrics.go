@@ -25,6 +25,12 @@ func (s *server) metrics(ctx context.Context, log *zap.Logger, _ invocation) (re
 	if err := metrics.Write(ctx, &body, s.app.Records, found); err != nil {
 		return refuse(log, http.StatusServiceUnavailable, err)
 	}
-	headers := map[string]string{"Content-Type": metrics.ContentType, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-	return reply{Outputs: outputs{Response: &httpResponse{StatusCode: http.StatusOK, Headers: headers, Body: body.String()}}}, nil
+	headers := map[string]string{
+		"Content-Type":           metrics.ContentType,
+		"X-Content-Type-Options": "nosniff",
+		"Cache-Control":          "no-store",
+	}
+	return reply{
+		Outputs: outputs{Response: &httpResponse{StatusCode: http.StatusOK, Headers: headers, Body: body.String()}},
+	}, nil
 }

@@ -42,7 +42,8 @@ func (s *server) reconcile(ctx context.Context, log *zap.Logger, call invocation
 			m.Expires = message.ForceExpiry(m.Expires, cmp.Or(call.enqueued(), time.Now()))
 		}
 		found, failure := s.handle(ctx, log, call, m)
-		all.Results, err = append(all.Results, found...), errors.Join(err, failure)
+		all.Results = append(all.Results, found...)
+		err = errors.Join(err, failure)
 	}
 	return reply{ReturnValue: all}, err
 }
@@ -57,7 +58,12 @@ func (s *server) sweep(ctx context.Context, log *zap.Logger, call invocation) (r
 }
 
 // handle gives a message a correlation id, which then follows all the work that comes of it.
-func (s *server) handle(ctx context.Context, log *zap.Logger, call invocation, m message.Message) ([]drift.Result, error) {
+func (s *server) handle(
+	ctx context.Context,
+	log *zap.Logger,
+	call invocation,
+	m message.Message,
+) ([]drift.Result, error) {
 	m.Correlation = azure.OneLine(cmp.Or(m.Correlation, call.id))
 	return s.engine.Handle(ctx, log.With(zap.String("correlation", m.Correlation)), m)
 }

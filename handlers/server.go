@@ -42,7 +42,13 @@ type function func(ctx context.Context, log *zap.Logger, call invocation) (reply
 func New(a *app.App, engine *sweep.Engine, log *zap.Logger) http.Handler {
 	s := &server{app: a, engine: engine, log: log}
 	mux := http.NewServeMux()
-	functions := map[string]function{"reconcile": s.reconcile, "sweep": s.sweep, "resync": s.resync, "status": s.status, "metrics": s.metrics}
+	functions := map[string]function{
+		"reconcile": s.reconcile,
+		"sweep":     s.sweep,
+		"resync":    s.resync,
+		"status":    s.status,
+		"metrics":   s.metrics,
+	}
 	for name, f := range functions {
 		mux.Handle("POST /"+name, s.serve(name, f))
 	}
@@ -77,9 +83,11 @@ func (s *server) serve(name string, f function) http.HandlerFunc {
 			return
 		}
 		// The host drops the logs of a failed invocation, so the reason goes to our own.
-		status, what := http.StatusInternalServerError, "the invocation failed"
+		status := http.StatusInternalServerError
+		what := "the invocation failed"
 		if _, bad := errors.AsType[*unreadable](err); bad {
-			status, what = http.StatusBadRequest, "the message cannot be read"
+			status = http.StatusBadRequest
+			what = "the message cannot be read"
 		}
 		cause := azure.OneLine(err.Error())
 		log.Error(what, zap.String("cause", cause), zap.String("messageId", azure.OneLine(call.metadata("MessageId"))),
@@ -91,7 +99,8 @@ func (s *server) serve(name string, f function) http.HandlerFunc {
 
 func logCalls(log *zap.Logger, calls *azure.Calls) {
 	if reads, writes := calls.Reads.Load(), calls.Writes.Load(); reads+writes > 0 {
-		log.Info("calls", zap.Int64("armReads", reads), zap.Int64("armWrites", writes), zap.Int64("armThrottled", calls.Throttled.Load()))
+		log.Info("calls", zap.Int64("armReads", reads), zap.Int64("armWrites", writes),
+			zap.Int64("armThrottled", calls.Throttled.Load()))
 	}
 }
 
@@ -102,7 +111,8 @@ type unreadable struct{ error }
 func readInvocation(w http.ResponseWriter, r *http.Request) (call invocation, err error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxInvocation))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		err = fmt.Errorf("the invocation is larger than %d bytes; the limit for a message is %d", maxInvocation, message.MaxSize)
+		err = fmt.Errorf("the invocation is larger than %d bytes; the limit for a message is %d",
+			maxInvocation, message.MaxSize)
 	} else if err == nil {
 		err = json.Unmarshal(body, &call)
 	}

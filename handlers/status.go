@@ -54,11 +54,19 @@ func (s *server) status(ctx context.Context, log *zap.Logger, call invocation) (
 	if err := statusFormats[format].write(&body, found); err != nil {
 		return reply{}, err
 	}
-	return reply{Outputs: outputs{Response: &httpResponse{StatusCode: http.StatusOK, Headers: statusHeaders(format), Body: body.String()}}}, nil
+	return reply{
+		Outputs: outputs{
+			Response: &httpResponse{StatusCode: http.StatusOK, Headers: statusHeaders(format), Body: body.String()},
+		},
+	}, nil
 }
 
 // readStatus returns the code to answer an error with.
-func (s *server) readStatus(ctx context.Context, request httpRequest, format string) (found status.Report, code int, err error) {
+func (s *server) readStatus(
+	ctx context.Context,
+	request httpRequest,
+	format string,
+) (found status.Report, code int, err error) {
 	names, err := request.targets()
 	if err != nil {
 		return found, http.StatusBadRequest, err
@@ -113,8 +121,11 @@ func (r httpRequest) refuse(log *zap.Logger, code int, cause error) (reply, erro
 
 func statusHeaders(format string) map[string]string {
 	headers := map[string]string{
-		"Content-Type": statusFormats[format].contentType, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store", "Vary": "Accept",
-		"Referrer-Policy": "no-referrer", // the URL may hold the function key
+		"Content-Type":           statusFormats[format].contentType,
+		"X-Content-Type-Options": "nosniff",
+		"Cache-Control":          "no-store",
+		"Vary":                   "Accept",
+		"Referrer-Policy":        "no-referrer", // the URL may hold the function key
 	}
 	switch format {
 	case "html":

@@ -115,7 +115,13 @@ func (e *Evaluation) followOnMachines(writes []state.Write, unfollowed bool) {
 		if len(unclaimed) == 0 {
 			continue
 		}
-		d := &state.Difference{Key: change.Key(), What: change.Describe(), Since: e.Now, OnMachines: true, Instances: unclaimed}
+		d := &state.Difference{
+			Key:        change.Key(),
+			What:       change.Describe(),
+			Since:      e.Now,
+			OnMachines: true,
+			Instances:  unclaimed,
+		}
 		e.findWriter(d, change.Name, writes)
 		d.Planned = d.By == nil && e.isNewToMachines(change)
 		if len(open) > 0 {

@@ -95,7 +95,8 @@ func New(options Options) *Engine {
 		Now:           e.Now,
 	}
 	for _, newKind := range options.Kinds {
-		e.Kinds = append(e.Kinds, newKind(kind.Clients{Compute: options.Compute, Resources: options.Compute.Resources()}))
+		e.Kinds = append(e.Kinds,
+			newKind(kind.Clients{Compute: options.Compute, Resources: options.Compute.Resources()}))
 	}
 	return e
 }

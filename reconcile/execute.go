@@ -198,7 +198,8 @@ func (p *pass) makeCalls(ctx context.Context, calls []kind.Call) (accepted int, 
 			record.Intent.Operations = append(record.Intent.Operations, receipt.Operation)
 		}
 		if receipt.Correlation != "" {
-			record.Correlations = keepLast(append(record.Correlations, strings.ToLower(receipt.Correlation)), mostIdentities)
+			record.Correlations = keepLast(append(record.Correlations, strings.ToLower(receipt.Correlation)),
+				mostIdentities)
 		}
 	}
 	return accepted, retryAfter, nil

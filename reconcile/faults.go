@@ -19,7 +19,13 @@ import (
 
 // backOff keeps Holdfast away from the target for longer each time, and at least as long as atLeast.
 func (e *Evaluation) backOff(why drift.Condition, atLeast time.Duration) {
-	backoff := &state.Backoff{Attempts: 1, Status: why.Status, Code: why.Code, Reason: why.Message, Permission: why.Permission}
+	backoff := &state.Backoff{
+		Attempts:   1,
+		Status:     why.Status,
+		Code:       why.Code,
+		Reason:     why.Message,
+		Permission: why.Permission,
+	}
 	earlier := e.Record.Backoff
 	if earlier != nil {
 		backoff.Attempts = earlier.Attempts + 1

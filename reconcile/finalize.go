@@ -35,7 +35,8 @@ func (p *pass) finalize(ctx context.Context) (drift.Result, error) {
 		p.askForReview(ctx, p.loaded)
 	}
 	if entry := p.log.Check(zap.DebugLevel, "pass"); entry != nil {
-		entry.Write(zap.String("status", string(result.Status)), zap.String("reason", result.Reason), zap.Time("next", result.Next))
+		entry.Write(zap.String("status", string(result.Status)), zap.String("reason", result.Reason),
+			zap.Time("next", result.Next))
 	}
 	return result, cmp.Or(err, unlisted)
 }

@@ -77,9 +77,10 @@ func outsideSubscriptions(in *kind.Input, step *kind.Step) *drift.Condition {
 	for _, id := range step.Touches {
 		if id.Subscription != "" && !in.Watches(id) {
 			return &drift.Condition{
-				Status:  drift.Held,
-				Code:    drift.OutsideSubscription,
-				Message: step.What + " would write to subscription " + id.Subscription + "; add it to HOLDFAST_SUBSCRIPTIONS",
+				Status: drift.Held,
+				Code:   drift.OutsideSubscription,
+				Message: step.What + " would write to subscription " + id.Subscription +
+					"; add it to HOLDFAST_SUBSCRIPTIONS",
 			}
 		}
 	}
@@ -157,7 +158,11 @@ func earlierWrite(in *kind.Input, _ *kind.Step) *drift.Condition {
 	if intent == nil {
 		return nil
 	}
-	return &drift.Condition{Status: drift.Pending, Code: drift.EarlierWrite, Message: "waiting for an earlier write: " + intent.What}
+	return &drift.Condition{
+		Status:  drift.Pending,
+		Code:    drift.EarlierWrite,
+		Message: "waiting for an earlier write: " + intent.What,
+	}
 }
 
 func backingOff(in *kind.Input, _ *kind.Step) *drift.Condition {

@@ -16,7 +16,8 @@ import (
 // Deliver gives a check or a follow-up to its target, and an event to each target that it may bear on.
 func (e *Engine) Deliver(ctx context.Context, log *zap.Logger, m message.Message) ([]drift.Result, error) {
 	subscription := m.Scope().Subscription
-	if subscription != "" && len(e.Options.ManagementGroups) == 0 && !slices.Contains(e.Options.Subscriptions, subscription) {
+	if subscription != "" && len(e.Options.ManagementGroups) == 0 &&
+		!slices.Contains(e.Options.Subscriptions, subscription) {
 		return nil, nil
 	}
 	declarations, err := e.Options.Declarations(ctx, false)
@@ -29,7 +30,12 @@ func (e *Engine) Deliver(ctx context.Context, log *zap.Logger, m message.Message
 	var results []drift.Result
 	var failures error
 	for _, routed := range e.route(declarations, m) {
-		result, err := e.DeliverTo(ctx, Trigger{Declarations: declarations, Target: routed.Target, Message: routed, Log: log})
+		result, err := e.DeliverTo(ctx, Trigger{
+			Declarations: declarations,
+			Target:       routed.Target,
+			Message:      routed,
+			Log:          log,
+		})
 		results = append(results, result...)
 		failures = errors.Join(failures, err)
 	}

@@ -31,7 +31,9 @@ func (e *Evaluation) editOf(change *drift.Change) drift.Edit {
 		return edit
 	}
 	// A target that waits for its turn is repaired with the content of an earlier revision.
-	current := slices.ContainsFunc(revision.Desired, func(d *drift.DesiredExtension) bool { return d.Digest == extension.Digest })
+	current := slices.ContainsFunc(revision.Desired, func(d *drift.DesiredExtension) bool {
+		return d.Digest == extension.Digest
+	})
 	if current || extension.Absent {
 		edit.Revision = revision.Full
 	}
@@ -110,7 +112,13 @@ func (e *Evaluation) usualWrite(step *kind.Step, change *drift.Change) state.Wri
 // writeEntry is the history's entry for the open intent, which Azure has just accepted.
 func (p *pass) writeEntry(ctx context.Context, step *kind.Step) state.Entry {
 	intent := p.Record.Intent
-	entry := state.Entry{At: intent.At, Kind: state.WriteEntry, Text: step.What, Actor: p.actor(ctx), Published: p.Declarations.Published}
+	entry := state.Entry{
+		At:        intent.At,
+		Kind:      state.WriteEntry,
+		Text:      step.What,
+		Actor:     p.actor(ctx),
+		Published: p.Declarations.Published,
+	}
 	var subjects []string
 	for _, written := range intent.Writes {
 		entry.Changes = append(entry.Changes, written.Edit)
@@ -157,7 +165,9 @@ func (e *Evaluation) outcomeEntry(outcome drift.Outcome) state.Entry {
 		Seconds:   outcome.Seconds,
 		Planned:   outcome.Planned,
 	}
-	versioned := slices.ContainsFunc(outcome.Edits, func(edit drift.Edit) bool { return cmp.Or(edit.From, edit.To) != "" })
+	versioned := slices.ContainsFunc(outcome.Edits, func(edit drift.Edit) bool {
+		return cmp.Or(edit.From, edit.To) != ""
+	})
 	if !versioned || len(outcome.Edits) > mostEdits {
 		return entry
 	}
@@ -225,7 +235,9 @@ func (e *Evaluation) takeBack(d *state.Difference, followed bool) {
 	record := e.Record
 	if followed && d.By == nil && d.Announced {
 		const why = "replaced by other content before it was verified"
-		record.Differences = slices.DeleteFunc(record.Differences, func(other *state.Difference) bool { return other == d })
+		record.Differences = slices.DeleteFunc(record.Differences, func(other *state.Difference) bool {
+			return other == d
+		})
 		record.Note(state.Entry{
 			At:      e.Now,
 			Kind:    state.EndedEntry,
@@ -238,7 +250,9 @@ func (e *Evaluation) takeBack(d *state.Difference, followed bool) {
 		})
 	}
 	if record.Repair != nil {
-		record.Repair.Done = slices.DeleteFunc(record.Repair.Done, func(what string) bool { return slices.Contains(d.Done, what) })
+		record.Repair.Done = slices.DeleteFunc(record.Repair.Done, func(what string) bool {
+			return slices.Contains(d.Done, what)
+		})
 	}
 	d.Done = nil
 	d.Written = nil

@@ -94,9 +94,10 @@ func (e *Evaluation) noteNoEffect(intent *state.Intent) {
 		Fingerprint: intent.Fingerprint,
 		Status:      drift.Held,
 		Code:        drift.NoEffect,
-		Reason:      "Azure accepted " + intent.What + ", and it is still needed, so it is not repeated; --force tries once more",
-		At:          intent.At,
-		Since:       e.Now,
+		Reason: "Azure accepted " + intent.What +
+			", and it is still needed, so it is not repeated; --force tries once more",
+		At:    intent.At,
+		Since: e.Now,
 	}
 }
 

@@ -1,6 +1,7 @@
 package reconcile
 
-// labelWriters gives the other writers the names that are declared for them now, so that a new name applies to the past too.
+// labelWriters gives the other writers the names that are declared for them now,
+// so that a new name applies to the past too.
 func (e *Evaluation) labelWriters() {
 	record, label := e.Record, e.Declarations.Label
 	record.OtherWriter = label(record.OtherWriter)

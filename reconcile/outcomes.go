@@ -94,7 +94,9 @@ func (e *Evaluation) announceStarts(result *drift.Result) []drift.Outcome {
 	if result.Status == drift.Drifted {
 		summary = result.Summary()
 	}
-	fresh := slices.DeleteFunc(slices.Clone(e.Record.Differences), func(d *state.Difference) bool { return d.Announced })
+	fresh := slices.DeleteFunc(slices.Clone(e.Record.Differences), func(d *state.Difference) bool {
+		return d.Announced
+	})
 	var outcomes []drift.Outcome
 	for _, group := range byCause(fresh) {
 		outcome := e.outcomeOf(group, result, summary)
@@ -176,7 +178,11 @@ func (e *Evaluation) endRepair(result *drift.Result, announced bool) (outcomes [
 	}
 	record.Repair = nil
 	if len(repair.Done) > 0 && result.Status == drift.InSync {
-		written := drift.Condition{Status: drift.Corrected, Code: drift.Written, Message: strings.Join(repair.Done, ", ")}
+		written := drift.Condition{
+			Status:  drift.Corrected,
+			Code:    drift.Written,
+			Message: strings.Join(repair.Done, ", "),
+		}
 		result.SetSummary(drift.Conditions{written}.Summarize())
 	}
 	return outcomes

@@ -28,7 +28,8 @@ type Trigger struct {
 	Target       fleet.ID
 	Message      message.Message
 	Log          *zap.Logger
-	// Queued is set if the message came through the queue. Otherwise no follow-up is sent: the caller keeps to Result.Next.
+	// Queued is set if the message came through the queue.
+	// Otherwise no follow-up is sent: the caller keeps to Result.Next.
 	Queued bool
 	// ReadOnly forbids a step, which nobody has agreed to.
 	ReadOnly bool

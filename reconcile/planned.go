@@ -12,7 +12,9 @@ import (
 // isPlanned reports whether a new difference, which no writer is named for, comes of a declaration and so is no drift.
 // What an audit finds is drift, since nobody has planned to change it.
 func (e *Evaluation) isPlanned(seen kind.Sighting) bool {
-	audited := slices.ContainsFunc(e.Plan.Changes, func(c drift.Change) bool { return c.ReportOnly && c.Key() == seen.Key })
+	audited := slices.ContainsFunc(e.Plan.Changes, func(c drift.Change) bool {
+		return c.ReportOnly && c.Key() == seen.Key
+	})
 	switch {
 	case audited || seen.Form == state.AuditedForm:
 		return false
@@ -30,7 +32,8 @@ func (e *Evaluation) isPlanned(seen kind.Sighting) bool {
 // hasNeverHad reports whether a target is to get an extension for the first time, as when its exception has ended.
 func (e *Evaluation) hasNeverHad(seen kind.Sighting) bool {
 	item := e.Record.Items[seen.Key]
-	return seen.Change.Desired != nil && seen.Change.Live == nil && (item == nil || item.LastApplied == "" && !item.Added)
+	return seen.Change.Desired != nil && seen.Change.Live == nil &&
+		(item == nil || item.LastApplied == "" && !item.Added)
 }
 
 // isNewToMachines reports whether a change brings a new revision to machines.

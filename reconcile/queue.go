@@ -105,7 +105,11 @@ func distinction(m message.Message) string {
 	}
 	distinct := message.Message{Type: m.Type, Token: m.Token, Instances: m.Instances}
 	if event := m.Event; event != nil && event.Wrote+event.Removed != "" {
-		distinct.Event = &message.Event{Wrote: drift.Key(event.Wrote), Removed: drift.Key(event.Removed), Writer: event.Writer}
+		distinct.Event = &message.Event{
+			Wrote:   drift.Key(event.Wrote),
+			Removed: drift.Key(event.Removed),
+			Writer:  event.Writer,
+		}
 	} else if event != nil && (event.AboutMachines() || event.Deleted) {
 		distinct.Event = &message.Event{Subject: event.Subject, Deleted: event.Deleted, Reimaged: event.Reimaged}
 	}

@@ -145,7 +145,8 @@ func (p *pass) followUp(ctx context.Context, due time.Time) error {
 	return nil
 }
 
-// askForCount asks for the sweep that a revision's waves wait for. The queue folds the requests of one slot of time into one.
+// askForCount asks for the sweep that a revision's waves wait for.
+// The queue folds the requests of one slot of time into one.
 func (p *pass) askForCount(answer rollout.Answer) azure.Envelope {
 	var revisions []string
 	for _, ref := range answer.CountFor {

@@ -46,7 +46,8 @@ func (e *Evaluation) isTrouble(summary drift.Summary) bool {
 	return summary.Status == drift.Failed || !summary.Status.AsDeclared() && !e.isAudited()
 }
 
-// LacksTrouble reports whether a record shows trouble and has no account of it, as an earlier release left it. One pass mends that.
+// LacksTrouble reports whether a record shows trouble and has no account of it, as an earlier release left it.
+// One pass mends that.
 func (e *Evaluation) LacksTrouble(stored *state.Record) bool {
 	return stored.Trouble == nil && e.isTrouble(stored.Summary().Trouble())
 }

@@ -31,7 +31,9 @@ func (e *Evaluation) usualDetail(changes []drift.Change) kind.Detail {
 	detail.Sets = e.Record.Sets
 	detail.Current = changes
 	advice := "to end it, have that writer leave it alone, or take it out of " + e.Target.ID.String()
-	detail.Conflict = func(key string) conflict.Wording { return conflict.Wording{Name: e.Record.NameOf(key), Advice: advice} }
+	detail.Conflict = func(key string) conflict.Wording {
+		return conflict.Wording{Name: e.Record.NameOf(key), Advice: advice}
+	}
 	switch {
 	case e.AuditOnly:
 		detail.WhyReportOnly = kind.AuditSetting
@@ -39,7 +41,13 @@ func (e *Evaluation) usualDetail(changes []drift.Change) kind.Detail {
 		detail.WhyReportOnly = "the declaration has mode: audit"
 	}
 	for _, change := range changes[:min(len(changes), state.MostDifferences)] {
-		detail.Sight(kind.Sighting{Key: change.Key(), Name: change.Name, What: change.Describe(), Form: state.MissingForm, Change: change})
+		detail.Sight(kind.Sighting{
+			Key:    change.Key(),
+			Name:   change.Name,
+			What:   change.Describe(),
+			Form:   state.MissingForm,
+			Change: change,
+		})
 	}
 	return detail
 }
@@ -106,7 +114,11 @@ func (e *Evaluation) usualEffect(intent *state.Intent) *kind.Effect {
 	for _, step := range intent.Steps {
 		left := slices.ContainsFunc(plan.Changes, func(c drift.Change) bool { return c.Key() == step.Key })
 		if !left || undone && offered {
-			effect.Corrections = append(effect.Corrections, kind.Correction{Key: step.Key, Digest: step.Digest, At: e.Now})
+			effect.Corrections = append(effect.Corrections, kind.Correction{
+				Key:    step.Key,
+				Digest: step.Digest,
+				At:     e.Now,
+			})
 		}
 	}
 	return effect

@@ -54,7 +54,11 @@ func (e *Evaluation) applyOldEvent() {
 
 // causeOf picks the write that may have started a difference: one that names
 // what differs, which is certain, or else the first that could.
-func (e *Evaluation) causeOf(d *state.Difference, name string, writes []state.Write) (writer *fleet.Writer, certain bool) {
+func (e *Evaluation) causeOf(
+	d *state.Difference,
+	name string,
+	writes []state.Write,
+) (writer *fleet.Writer, certain bool) {
 	for i := range writes {
 		write := &writes[i]
 		if !d.CouldStart(write.Part) {
@@ -64,7 +68,8 @@ func (e *Evaluation) causeOf(d *state.Difference, name string, writes []state.Wr
 			writer = &write.Writer
 			continue
 		}
-		if name != "" && strings.EqualFold(write.Extension, name) || isNamed(write.Extension, d.Key, e.Record.Items[d.Key]) {
+		if name != "" && strings.EqualFold(write.Extension, name) ||
+			isNamed(write.Extension, d.Key, e.Record.Items[d.Key]) {
 			return &write.Writer, true
 		}
 	}
@@ -75,7 +80,9 @@ func (e *Evaluation) causeOf(d *state.Difference, name string, writes []state.Wr
 func (e *Evaluation) findWriter(d *state.Difference, name string, writes []state.Write) {
 	// What was written before Holdfast's own last write had been seen by then. Clocks may differ by half the lease.
 	seenUpTo := e.Record.LastWrite.Add(-e.engine.Options.Lease / 2)
-	unseen := slices.DeleteFunc(slices.Clone(writes), func(w state.Write) bool { return !w.At.IsZero() && w.At.Before(seenUpTo) })
+	unseen := slices.DeleteFunc(slices.Clone(writes), func(w state.Write) bool {
+		return !w.At.IsZero() && w.At.Before(seenUpTo)
+	})
 	writer, certain := e.causeOf(d, name, unseen)
 	d.By = writer
 	if writer != nil && writer.At.After(e.Record.LastWrite) && writer.At.Before(e.Now) {

@@ -69,7 +69,12 @@ func newAnnouncer(session *azure.Session, settings config.Settings, now func() t
 	if err != nil {
 		return nil, err
 	}
-	return &announce.Announcer{Publish: topic.Publish, Timeout: 3 * time.Second, Rest: 6 * time.Duration(settings.PollInterval), Now: now}, nil
+	return &announce.Announcer{
+		Publish: topic.Publish,
+		Timeout: 3 * time.Second,
+		Rest:    6 * time.Duration(settings.PollInterval),
+		Now:     now,
+	}, nil
 }
 
 // Unannounced counts the outcomes that did not reach the topic.

@@ -98,7 +98,8 @@ func (f *Finder) find(ctx context.Context, text string) (Found, error) {
 // Declares reports whether the current declarations can be read, and have the target among them.
 func (f *Finder) Declares(ctx context.Context, target fleet.Target) bool {
 	declarations := f.declarations(ctx).declarations
-	return declarations != nil && (declarations.ExtensionSet(target.Set) != nil || declarations.Target(target.ID) != nil)
+	return declarations != nil &&
+		(declarations.ExtensionSet(target.Set) != nil || declarations.Target(target.ID) != nil)
 }
 
 func (f *Finder) lookUp(ctx context.Context, name fleet.ShortName) (fleet.ID, error) {
@@ -242,7 +243,9 @@ func (a *App) manages(ctx context.Context, target fleet.Target) bool {
 		// What the sweeps counted spares reading every record.
 		sweeps, _ := a.sweeps(ctx)
 		if len(sweeps) > 0 {
-			return slices.ContainsFunc(sweeps, func(s *state.Coverage) bool { return fleet.HasName(s.Matching, target.Set) })
+			return slices.ContainsFunc(sweeps, func(s *state.Coverage) bool {
+				return fleet.HasName(s.Matching, target.Set)
+			})
 		}
 	}
 	keys := []string{state.TargetKey(target.ID)}

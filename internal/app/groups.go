@@ -41,7 +41,8 @@ func (a *App) Watched(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	if unlisted := placed.Estate.Unlisted; len(unlisted) > 0 {
-		return nil, fmt.Errorf("cannot read the management group %s: %s", unlisted[0], placed.Estate.Unreadable[unlisted[0]])
+		return nil, fmt.Errorf("cannot read the management group %s: %s",
+			unlisted[0], placed.Estate.Unreadable[unlisted[0]])
 	}
 	return placed.Estate.Subscriptions, nil
 }
@@ -104,7 +105,8 @@ func (l *lister) watched(ctx context.Context) (_ []string, err error) {
 
 // checkWatched refuses a target that is known to lie outside what Holdfast watches. An outage shows nothing.
 func (f *Finder) checkWatched(ctx context.Context, target fleet.Target) error {
-	settings, subscription := f.app.Settings, target.ID.Subscription
+	settings := f.app.Settings
+	subscription := target.ID.Subscription
 	if subscription == "" || !settings.HasScope() || slices.Contains(settings.Subscriptions, subscription) {
 		return nil
 	}

@@ -61,7 +61,9 @@ func Choose(name fleet.ShortName, candidates []fleet.ID, where string) (fleet.ID
 	}
 	switch len(choices) {
 	case 0:
-		return fleet.ID{}, fmt.Errorf("no scale set or machine is called %s %s; check its spelling, and name a declaration as KIND/NAME", name, where)
+		return fleet.ID{}, fmt.Errorf(
+			"no scale set or machine is called %s %s; check its spelling, and name a declaration as KIND/NAME",
+			name, where)
 	case 1:
 		return choices[0], nil
 	}
@@ -157,7 +159,9 @@ func (a *App) sweeps(ctx context.Context) ([]*state.Coverage, error) {
 		return nil, err
 	}
 	var sweeps []*state.Coverage
-	for _, subscription := range slices.DeleteFunc(subscriptions, func(s string) bool { return !fleet.IsSubscription(s) }) {
+	for _, subscription := range slices.DeleteFunc(subscriptions, func(s string) bool {
+		return !fleet.IsSubscription(s)
+	}) {
 		sweep, err := a.Records.Coverage(ctx, subscription)
 		switch {
 		case err == nil:
@@ -271,7 +275,8 @@ func (l *lister) candidates(ctx context.Context, name fleet.ShortName, of fleet.
 			continue
 		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot look for the %s %s in %s, so give its id: %w", of.Noun(), name, scope.Subscription, err)
+			return nil, fmt.Errorf("cannot look for the %s %s in %s, so give its id: %w",
+				of.Noun(), name, scope.Subscription, err)
 		}
 		for _, set := range sets {
 			if name.Fits(set.ID) {
@@ -282,12 +287,15 @@ func (l *lister) candidates(ctx context.Context, name fleet.ShortName, of fleet.
 	return ids, nil
 }
 
-// scopesOf returns, for each watched subscription that a name allows, the least that must be read to find it among one type.
+// scopesOf returns, for each watched subscription that a name allows,
+// the least that must be read to find it among one type.
 func scopesOf(watched []string, name fleet.ShortName, of fleet.Type) (scopes []fleet.ID) {
 	for _, subscription := range watched {
 		scope := fleet.ID{Subscription: subscription}
 		if name.Group != "" {
-			scope.Type, scope.Group, scope.Name = of, name.Group, name.Name
+			scope.Type = of
+			scope.Group = name.Group
+			scope.Name = name.Name
 		}
 		if name.MayBe(of) && name.MayBeIn(subscription) {
 			scopes = append(scopes, scope)

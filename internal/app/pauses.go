@@ -22,7 +22,8 @@ func (a *App) PausesEnded(ctx context.Context, ended []state.Pause) error {
 	engine := sweep.New(reconcile.Options{Records: a.Records, Send: a.Queue.Send, Now: a.Now})
 	released, err := engine.DropPauses(ctx, shared, ended)
 	if err != nil {
-		return fmt.Errorf("the pauses are changed, but status may show an old one until the next sweep or apply: %w", err)
+		return fmt.Errorf("the pauses are changed, but status may show an old one until the next sweep or apply: %w",
+			err)
 	}
 	if shared.Deployment != nil {
 		ctx, cancel := context.WithTimeout(ctx, askWithin)

@@ -133,7 +133,9 @@ func (s *Source) loadPublished(ctx context.Context) (*spec.Declarations, error) 
 	switch {
 	case errors.Is(err, publish.ErrUnusable):
 		return nil, &document.Error{Problems: []document.Problem{{
-			Position: document.Position{File: s.Location}, Cause: err.Error(), Remedy: "run holdfast publish again, or with --rollback",
+			Position: document.Position{File: s.Location},
+			Cause:    err.Error(),
+			Remedy:   "run holdfast publish again, or with --rollback",
 		}}}
 	case errors.Is(err, publish.ErrNothing):
 		// Like invalid files, and unlike an outage, this is not worth waiting out.

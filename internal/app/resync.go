@@ -17,7 +17,13 @@ const targetsPerMessage = 500
 
 // QueueResync sends a re-sync, and returns the correlation id that its log lines will carry.
 func (a *App) QueueResync(ctx context.Context, request message.Message) (correlation string, err error) {
-	m := message.Message{Type: message.Resync, Correlation: uuid.NewString(), All: request.All, Adopt: request.Adopt, Force: request.Force}
+	m := message.Message{
+		Type:        message.Resync,
+		Correlation: uuid.NewString(),
+		All:         request.All,
+		Adopt:       request.Adopt,
+		Force:       request.Force,
+	}
 	if m.Force {
 		m.Expires = a.Now().UTC().Add(message.ForceLifetime)
 	}

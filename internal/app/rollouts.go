@@ -70,7 +70,8 @@ func (a *App) Rollout(ctx context.Context, typed string) ([]rollout.Status, erro
 	case len(known) == 0:
 		return nil, fmt.Errorf("%w in %s; check HOLDFAST_STATE, or wait for a sweep or an apply", ErrNoRollout, a.State)
 	case found == nil:
-		return nil, fmt.Errorf("%w for %s, only for %s", ErrNoRollout, typed, phrase.List(slices.Sorted(slices.Values(known)), 10))
+		return nil, fmt.Errorf("%w for %s, only for %s",
+			ErrNoRollout, typed, phrase.List(slices.Sorted(slices.Values(known)), 10))
 	}
 	statuses, err := rollout.StatusOf(ctx, a.Records, found, a.Now())
 	if err == nil && len(statuses) == 0 {
@@ -79,7 +80,8 @@ func (a *App) Rollout(ctx context.Context, typed string) ([]rollout.Status, erro
 	return statuses, err
 }
 
-// CurrentDeclarations loads the declarations that whoever uses this state goes by. It returns nil if nothing says where those are.
+// CurrentDeclarations loads the declarations that whoever uses this state goes by.
+// It returns nil if nothing says where those are.
 func (a *App) CurrentDeclarations(ctx context.Context) (*spec.Declarations, error) {
 	shared, err := a.Records.Fleet(ctx)
 	if err != nil {
@@ -114,7 +116,8 @@ func Uncounted(declarations *spec.Declarations, typed string, recorded *rollout.
 	}
 	name, digest := "", ""
 	for _, set := range declarations.ExtensionSets {
-		stillUndone := recorded != nil && recorded.Status == rollout.RolledBack && recorded.Edit() == desired.EditOf(set)
+		stillUndone := recorded != nil && recorded.Status == rollout.RolledBack &&
+			recorded.Edit() == desired.EditOf(set)
 		if fitsRollout(typed, set.Name) && !stillUndone {
 			name, digest = state.Title(set.Name), set.Digest
 		}
@@ -135,8 +138,13 @@ func Uncounted(declarations *spec.Declarations, typed string, recorded *rollout.
 }
 
 // UncountedRotation is Uncounted for a rollout that has ended, and one of whose secrets has a newer version.
-// So nobody who has just stored one is told that the earlier one is out of use. It cannot see a secret that varies by target.
-func (a *App) UncountedRotation(ctx context.Context, declarations *spec.Declarations, recorded *rollout.Status) (*rollout.Status, error) {
+// So nobody who has just stored one is told that the earlier one is out of use.
+// It cannot see a secret that varies by target.
+func (a *App) UncountedRotation(
+	ctx context.Context,
+	declarations *spec.Declarations,
+	recorded *rollout.Status,
+) (*rollout.Status, error) {
 	delivered := recorded.Secrets()
 	staysSo := recorded.Status == rollout.RolledBack || recorded.EditAborted || recorded.IsAudited()
 	if !recorded.Ended || staysSo || len(delivered) == 0 {
@@ -183,7 +191,8 @@ func uncounted(name, news string) *rollout.Status {
 	}
 }
 
-// Actor names who is running this command: the user and the machine, and on a deployment's state their identity in Azure.
+// Actor names who is running this command: the user and the machine,
+// and on a deployment's state their identity in Azure.
 func (a *App) Actor(ctx context.Context) string {
 	name := cmp.Or(os.Getenv("GITHUB_ACTOR"), os.Getenv("BUILD_REQUESTEDFOR"))
 	if account, err := user.Current(); name == "" && err == nil {
@@ -206,9 +215,11 @@ func (a *App) Actor(ctx context.Context) string {
 	return name
 }
 
-// CheckWayBack returns a *rollout.Refusal if an undo could not restore all. Doubts are secrets that the caller cannot check.
+// CheckWayBack returns a *rollout.Refusal if an undo could not restore all.
+// Doubts are secrets that the caller cannot check.
 func (a *App) CheckWayBack(ctx context.Context, way *rollout.WayBack) (doubts []string, err error) {
-	return desired.CheckWayBack(ctx, way, rollout.NewService(a.Records), secrets.NewReader(a.Vaults, &spec.Declarations{}))
+	return desired.CheckWayBack(ctx, way, rollout.NewService(a.Records),
+		secrets.NewReader(a.Vaults, &spec.Declarations{}))
 }
 
 // HasHandlers reports whether a deployment uses this state.
@@ -225,5 +236,6 @@ func (a *App) AskForSweep(ctx context.Context) (deployed bool, err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, askWithin)
 	defer cancel()
-	return true, a.Queue.Send(ctx, reconcile.Envelope("sweep-"+rand.Text(), time.Time{}, message.Message{Type: message.Sweep}))
+	return true, a.Queue.Send(ctx,
+		reconcile.Envelope("sweep-"+rand.Text(), time.Time{}, message.Message{Type: message.Sweep}))
 }

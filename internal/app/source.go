@@ -91,7 +91,9 @@ func (s *Source) Archive() (*publish.Archive, error) {
 		return nil, fmt.Errorf("%s names a single blob; versions are published to a container", s.Location)
 	}
 	if !s.IsPublished() && !isVacant(s.Location) {
-		return nil, fmt.Errorf("%s is in use for plain files; publish to a container, or to a folder of its own, with --to", s.path)
+		return nil, fmt.Errorf(
+			"%s is in use for plain files; publish to a container, or to a folder of its own, with --to",
+			s.path)
 	}
 	return s.archive, nil
 }
@@ -102,7 +104,8 @@ func isVacant(dir string) bool {
 	if errors.Is(err, fs.ErrNotExist) {
 		return !namesFile(dir)
 	}
-	return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), ".") })
+	return err == nil &&
+		!slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), ".") })
 }
 
 func namesFile(location string) bool {

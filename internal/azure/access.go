@@ -45,7 +45,10 @@ func anyMatches(patterns []string, action string) bool {
 
 // OwnGrants reads what the caller may do throughout a scope, which is the id of a subscription or a resource.
 func (c *Compute) OwnGrants(ctx context.Context, scope string) (Grants, error) {
-	return List[Grant](ctx, c.Resources(), Ref{ID: scope + authorization + "/permissions", APIVersion: authorizationVersion})
+	return List[Grant](ctx, c.Resources(), Ref{
+		ID:         scope + authorization + "/permissions",
+		APIVersion: authorizationVersion,
+	})
 }
 
 // GrantsOf reads what another principal may do throughout a scope, from

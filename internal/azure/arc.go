@@ -72,7 +72,9 @@ func (c *Compute) arcMachine(ctx context.Context, id fleet.ID) (*fleet.Resource,
 }
 
 func (c *Compute) arcExtensions(ctx context.Context, id fleet.ID) (all []wireExtension, err error) {
-	err = pages(ctx, c, c.arcURL(id.String()+"/extensions"), arcMachines+"/extensions/read", func(page []wireExtension) error {
+	err = pages(ctx, c, c.arcURL(id.String()+"/extensions"), arcMachines+"/extensions/read", func(
+		page []wireExtension,
+	) error {
 		if slices.ContainsFunc(page, wireExtension.unread) {
 			return notAsAsked("a list of extensions")
 		}
@@ -169,7 +171,11 @@ func arcState(stored fleet.ProvisioningState, level string) fleet.ProvisioningSt
 
 func arcReport(extension *wireExtension) fleet.Report {
 	view := &extension.Properties.InstanceView
-	report := fleet.Report{State: extension.Properties.ProvisioningState, Version: view.TypeHandlerVersion, Message: view.Status.Message}
+	report := fleet.Report{
+		State:   extension.Properties.ProvisioningState,
+		Version: view.TypeHandlerVersion,
+		Message: view.Status.Message,
+	}
 	report.Time, _ = time.Parse(time.RFC3339, view.Status.Time) // most statuses have none
 	report.State = arcState(report.State, view.Status.Level)
 	return report

@@ -21,14 +21,23 @@ const (
 
 // ExtensionVersions reads the full versions of an extension type that a region offers, in no useful order.
 // There are none if Azure says that it has no such publisher or type. It asks once, even in a Patient context.
-func (c *Compute) ExtensionVersions(ctx context.Context, subscription, region string, handler fleet.ExtensionType) (versions []string, err error) {
+func (c *Compute) ExtensionVersions(
+	ctx context.Context,
+	subscription, region string,
+	handler fleet.ExtensionType,
+) (versions []string, err error) {
 	region = strings.ToLower(strings.ReplaceAll(region, " ", ""))
 	if slices.ContainsFunc([]string{subscription, region, handler.Publisher, handler.Type}, notASegment) {
-		return nil, &Error{Kind: Invalid, Message: OneLine(fmt.Sprintf("the catalogue of %q cannot be asked for %q", region, handler))}
+		return nil, &Error{
+			Kind:    Invalid,
+			Message: OneLine(fmt.Sprintf("the catalogue of %q cannot be asked for %q", region, handler)),
+		}
 	}
-	ctx, cancel := context.WithTimeout(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}), catalogueTimeout)
+	ctx, cancel := context.WithTimeout(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}),
+		catalogueTimeout)
 	defer cancel()
-	path := fmt.Sprintf("/subscriptions/%s/providers/Microsoft.Compute/locations/%s/publishers/%s/artifacttypes/vmextension/types/%s/versions",
+	path := fmt.Sprintf(
+		"/subscriptions/%s/providers/Microsoft.Compute/locations/%s/publishers/%s/artifacttypes/vmextension/types/%s/versions",
 		subscription, region, handler.Publisher, handler.Type)
 	var entries []struct{ Name string }
 	if err := c.get(ctx, c.url(path, nil), catalogueAction, &entries); err != nil {
@@ -52,5 +61,6 @@ func notASegment(text string) bool {
 
 // notInCatalogue tells Compute's own 404 from one about the subscription or the route.
 func notInCatalogue(e *Error) bool {
-	return e.Status == http.StatusNotFound && (e.Code == "NotFound" || e.Code == "ResourceNotFound" || strings.HasPrefix(e.Code, "Artifact"))
+	return e.Status == http.StatusNotFound &&
+		(e.Code == "NotFound" || e.Code == "ResourceNotFound" || strings.HasPrefix(e.Code, "Artifact"))
 }

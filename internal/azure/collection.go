@@ -32,7 +32,10 @@ func (c *Compute) HasCollectionRule(ctx context.Context, set fleet.ID, member st
 
 // CollectionRules lists the ids of the data collection rules that are associated with a scale set or a machine.
 func (c *Compute) CollectionRules(ctx context.Context, id fleet.ID) (rules []string, err error) {
-	all, err := List[wireAssociation](ctx, c.Resources(), Ref{ID: id.String() + associations, APIVersion: associationsVersion})
+	all, err := List[wireAssociation](ctx, c.Resources(), Ref{
+		ID:         id.String() + associations,
+		APIVersion: associationsVersion,
+	})
 	for _, association := range all {
 		if rule := association.Properties.DataCollectionRuleID; rule != "" {
 			rules = append(rules, rule)
@@ -43,7 +46,11 @@ func (c *Compute) CollectionRules(ctx context.Context, id fleet.ID) (rules []str
 
 // MembersCollectionRules is CollectionRules for members of a Flexible scale set, by name. It waits
 // for the subscription's quota, and leaves out a member that has gone.
-func (c *Compute) MembersCollectionRules(ctx context.Context, set fleet.ID, members []string) (map[string][]string, error) {
+func (c *Compute) MembersCollectionRules(
+	ctx context.Context,
+	set fleet.ID,
+	members []string,
+) (map[string][]string, error) {
 	all := make(map[string][]string, len(members))
 	for _, member := range members {
 		if err := pace(ctx, set.Subscription); err != nil {
@@ -70,5 +77,6 @@ func (c *Compute) Associate(ctx context.Context, id fleet.ID, rule string) (Rece
 		return Receipt{}, err
 	}
 	name := "holdfast-" + jsonvalue.Digest(strings.ToLower(rule))[:16]
-	return c.Resources().Put(ctx, Ref{ID: id.String() + associations + "/" + name, APIVersion: associationsVersion}, request)
+	return c.Resources().Put(ctx, Ref{ID: id.String() + associations + "/" + name, APIVersion: associationsVersion},
+		request)
 }

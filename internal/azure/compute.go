@@ -44,7 +44,12 @@ func (s *Session) Compute() (*Compute, error) {
 		options.PerCallPolicies = []policy.Policy{olderVersion{apiVersion, stackComputeVersion}}
 	}
 	reader, err := arm.NewClient("holdfast", "v1.0.0", s.credential, options)
-	return &Compute{session: s, options: options, reader: reader, graphPages: semaphore.NewWeighted(graphPagesAtOnce)}, err
+	return &Compute{
+		session:    s,
+		options:    options,
+		reader:     reader,
+		graphPages: semaphore.NewWeighted(graphPagesAtOnce),
+	}, err
 }
 
 // Patient lets reads made with the context wait out a short throttle or a
@@ -58,7 +63,10 @@ func (c *Compute) Principal(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	audience := c.options.Cloud.Services[cloud.ResourceManager].Audience
-	token, err := c.session.credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{audience + "/.default"}, EnableCAE: true})
+	token, err := c.session.credential.GetToken(ctx, policy.TokenRequestOptions{
+		Scopes:    []string{audience + "/.default"},
+		EnableCAE: true,
+	})
 	return objectID(token.Token), err
 }
 
@@ -78,7 +86,12 @@ func (c *Compute) ScaleSets(ctx context.Context, scope fleet.ID, visit func([]*f
 }
 
 // ScaleSetsFrom is ScaleSets from a link that visit was once given, or from the start.
-func (c *Compute) ScaleSetsFrom(ctx context.Context, scope fleet.ID, link string, visit func(page []*fleet.Resource, next string) error) error {
+func (c *Compute) ScaleSetsFrom(
+	ctx context.Context,
+	scope fleet.ID,
+	link string,
+	visit func(page []*fleet.Resource, next string) error,
+) error {
 	if link == "" {
 		link = c.url(scope.String()+"/providers/"+scaleSets, nil)
 	}
@@ -96,7 +109,9 @@ func (c *Compute) ScaleSetsFrom(ctx context.Context, scope fleet.ID, link string
 // Extensions reads a scale set's extensions with their provisioning states,
 // which its own body leaves out.
 func (c *Compute) Extensions(ctx context.Context, id fleet.ID) (all []fleet.Extension, err error) {
-	err = pages(ctx, c, c.url(id.String()+"/extensions", nil), scaleSets+"/extensions/read", func(page []wireExtension) error {
+	err = pages(ctx, c, c.url(id.String()+"/extensions", nil), scaleSets+"/extensions/read", func(
+		page []wireExtension,
+	) error {
 		if slices.ContainsFunc(page, wireExtension.unread) {
 			return notAsAsked("a list of extensions")
 		}
@@ -124,7 +139,11 @@ func (c *Compute) RollingUpgrade(ctx context.Context, id fleet.ID) (fleet.Rollin
 		return fleet.RollingUpgrade{}, notAsAsked("a rolling upgrade")
 	}
 	running := strings.HasPrefix(strings.ToLower(code), "rolling")
-	return fleet.RollingUpgrade{Code: code, Running: running, Stopped: !running && !strings.EqualFold(code, "Completed")}, nil
+	return fleet.RollingUpgrade{
+		Code:    code,
+		Running: running,
+		Stopped: !running && !strings.EqualFold(code, "Completed"),
+	}, nil
 }
 
 // url is for Compute's own resources.

@@ -24,7 +24,10 @@ func newCredential(options azcore.ClientOptions, private bool) (azcore.TokenCred
 	var err error
 	switch {
 	case os.Getenv("AZURE_TOKEN_CREDENTIALS") != "":
-		credential, err = azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: private})
+		credential, err = azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{
+			ClientOptions:            options,
+			DisableInstanceDiscovery: private,
+		})
 	case os.Getenv("IDENTITY_ENDPOINT") != "" && os.Getenv("IDENTITY_HEADER") != "":
 		managed := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: options}
 		if id := os.Getenv("AZURE_CLIENT_ID"); id != "" {
@@ -42,7 +45,10 @@ func newCredential(options azcore.ClientOptions, private bool) (azcore.TokenCred
 
 func workstationCredential(options azcore.ClientOptions, private bool) (azcore.TokenCredential, error) {
 	// Each of the first two fails to construct when its variables are not set.
-	environment, err := azidentity.NewEnvironmentCredential(&azidentity.EnvironmentCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: private})
+	environment, err := azidentity.NewEnvironmentCredential(&azidentity.EnvironmentCredentialOptions{
+		ClientOptions:            options,
+		DisableInstanceDiscovery: private,
+	})
 	if err == nil {
 		return environment, nil
 	}

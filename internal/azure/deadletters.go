@@ -41,7 +41,8 @@ func (q *Queue) DeadLetters(ctx context.Context, from int64, limit int) (letters
 	err = q.withDeadLetters(ctx, func(receiver *azservicebus.Receiver) error {
 		for len(letters) < limit {
 			paging, cancel := context.WithTimeout(ctx, sendTimeout)
-			page, err := receiver.PeekMessages(paging, min(letterPage, limit-len(letters)), &azservicebus.PeekMessagesOptions{FromSequenceNumber: &from})
+			page, err := receiver.PeekMessages(paging, min(letterPage, limit-len(letters)),
+				&azservicebus.PeekMessagesOptions{FromSequenceNumber: &from})
 			cancel()
 			if err != nil || len(page) == 0 {
 				return q.explain("read the dead letters of", err)
@@ -60,11 +61,22 @@ func (q *Queue) DeadLetters(ctx context.Context, from int64, limit int) (letters
 // use has succeeded. It returns the sequence numbers removed, even with an
 // error. Service Bus hands letters out in order, so it has to lock those in
 // front for a while; among lists all that there are, as DeadLetters does.
-func (q *Queue) TakeDeadLetters(ctx context.Context, among []Letter, wanted []int64, use func(Letter) error) (removed []int64, err error) {
+func (q *Queue) TakeDeadLetters(
+	ctx context.Context,
+	among []Letter,
+	wanted []int64,
+	use func(Letter) error,
+) (removed []int64, err error) {
 	if len(wanted) == 0 {
 		return nil, nil
 	}
-	t := taking{queue: q, use: use, all: len(among), wanted: map[int64]bool{}, held: map[int64]*azservicebus.ReceivedMessage{}}
+	t := taking{
+		queue:  q,
+		use:    use,
+		all:    len(among),
+		wanted: map[int64]bool{},
+		held:   map[int64]*azservicebus.ReceivedMessage{},
+	}
 	for _, sequence := range wanted {
 		t.wanted[sequence] = true
 	}
@@ -100,7 +112,8 @@ func (t *taking) run(ctx context.Context) error {
 		// Credit beyond what is needed would lock letters that nobody then releases.
 		count := min(max(t.ahead-len(t.held)-len(t.removed), 1), letterPage)
 		waiting, cancel := context.WithTimeout(ctx, letterWait)
-		batch, err := t.receiver.ReceiveMessages(waiting, count, &azservicebus.ReceiveMessagesOptions{TimeAfterFirstMessage: pageWait})
+		batch, err := t.receiver.ReceiveMessages(waiting, count,
+			&azservicebus.ReceiveMessagesOptions{TimeAfterFirstMessage: pageWait})
 		cancel()
 		for _, m := range batch {
 			t.held[orZero(m.SequenceNumber)] = m
@@ -155,7 +168,8 @@ func (q *Queue) withDeadLetters(ctx context.Context, f func(*azservicebus.Receiv
 	if _, err := q.dial(); err != nil {
 		return err
 	}
-	receiver, err := q.client.NewReceiverForQueue(q.session.settings.Queue, &azservicebus.ReceiverOptions{SubQueue: azservicebus.SubQueueDeadLetter})
+	receiver, err := q.client.NewReceiverForQueue(q.session.settings.Queue,
+		&azservicebus.ReceiverOptions{SubQueue: azservicebus.SubQueueDeadLetter})
 	if err != nil {
 		return q.explain("read the dead letters of", err)
 	}

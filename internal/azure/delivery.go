@@ -35,7 +35,12 @@ func (c *Compute) TopicOf(ctx context.Context, subscription, source string) (*Sy
 	}](ctx, c.Resources(), Ref{ID: scope + "/providers/Microsoft.EventGrid/systemTopics", APIVersion: eventGridVersion})
 	for _, topic := range topics {
 		if strings.EqualFold(strings.TrimRight(topic.Properties.Source, "/"), source) {
-			return &SystemTopic{ID: topic.ID, Name: topic.Name, State: topic.Properties.ProvisioningState, Principal: topic.Identity.PrincipalID}, nil
+			return &SystemTopic{
+				ID:        topic.ID,
+				Name:      topic.Name,
+				State:     topic.Properties.ProvisioningState,
+				Principal: topic.Identity.PrincipalID,
+			}, nil
 		}
 	}
 	return nil, err
@@ -46,7 +51,10 @@ func (c *Compute) VaultIDs(ctx context.Context, subscription string) (map[string
 	vaults, err := List[struct {
 		ID         string
 		Properties struct{ VaultURI string }
-	}](ctx, c.Resources(), Ref{ID: "/subscriptions/" + subscription + "/providers/Microsoft.KeyVault/vaults", APIVersion: vaultListVersion})
+	}](ctx, c.Resources(), Ref{
+		ID:         "/subscriptions/" + subscription + "/providers/Microsoft.KeyVault/vaults",
+		APIVersion: vaultListVersion,
+	})
 	ids := map[string]string{}
 	for _, vault := range vaults {
 		host := strings.TrimPrefix(strings.ToLower(vault.Properties.VaultURI), "https://")
@@ -89,12 +97,16 @@ type wireFeed struct {
 
 // Feeds reads a topic's event subscriptions.
 func (c *Compute) Feeds(ctx context.Context, topic *SystemTopic) (feeds []Feed, err error) {
-	bodies, err := List[wireFeed](ctx, c.Resources(), Ref{ID: topic.ID + "/eventSubscriptions", APIVersion: eventGridVersion})
+	bodies, err := List[wireFeed](ctx, c.Resources(), Ref{
+		ID:         topic.ID + "/eventSubscriptions",
+		APIVersion: eventGridVersion,
+	})
 	for _, body := range bodies {
 		p := body.Properties
 		feeds = append(feeds, Feed{
 			Name: body.Name, State: p.ProvisioningState, Filter: p.Filter, Expires: p.ExpirationTimeUTC,
-			Destination: cmp.Or(p.DeliveryWithResourceIdentity.Destination.Properties.ResourceID, p.Destination.Properties.ResourceID),
+			Destination: cmp.Or(p.DeliveryWithResourceIdentity.Destination.Properties.ResourceID,
+				p.Destination.Properties.ResourceID),
 			Identity:    p.DeliveryWithResourceIdentity.Identity.Type,
 			DeadLetters: p.DeadLetterDestination != nil || p.DeadLetterWithResourceIdentity != nil,
 		})

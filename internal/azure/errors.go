@@ -100,7 +100,8 @@ func (b errorBody) throttlesSubscription() bool {
 	})
 }
 
-var deniedAction = regexp.MustCompile(`(?:not have authorization|not have permission) to perform action(?:\(s\))? '([^']+)'`)
+var deniedAction = regexp.MustCompile(
+	`(?:not have authorization|not have permission) to perform action(?:\(s\))? '([^']+)'`)
 
 func fromResponse(response *http.Response, action string) *Error {
 	var body errorBody
@@ -136,7 +137,8 @@ func kindOf(status int, body errorBody) Kind {
 	switch code := body.Code; {
 	case status == http.StatusTooManyRequests:
 		return Throttled
-	case status == http.StatusUnauthorized, status == http.StatusForbidden, code == "ScopeLocked", code == "SubscriptionNotFound":
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, code == "ScopeLocked",
+		code == "SubscriptionNotFound":
 		return Denied
 	case strings.HasPrefix(code, "Artifact"), code == "PropertyChangeNotAllowed":
 		return Invalid
@@ -156,7 +158,8 @@ func kindOf(status int, body errorBody) Kind {
 
 // saysAbsent reports whether the code of a 404 is about the resource. Nothing exists in a namespace that a cloud lacks.
 func saysAbsent(code string) bool {
-	return strings.Contains(code, "NotFound") || strings.HasSuffix(code, "NotExist") || code == "InvalidResourceNamespace"
+	return strings.Contains(code, "NotFound") || strings.HasSuffix(code, "NotExist") ||
+		code == "InvalidResourceNamespace"
 }
 
 // longestWait bounds a Retry-After that cannot be meant.

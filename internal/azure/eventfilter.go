@@ -51,7 +51,11 @@ var textOperators = map[string]func(value, operand string) bool{
 }
 
 func (f advancedFilter) passes(event SampleEvent) (passes, known bool) {
-	fields := map[string]string{"eventtype": event.Type, "subject": event.Subject, "data.operationname": event.Operation}
+	fields := map[string]string{
+		"eventtype":          event.Type,
+		"subject":            event.Subject,
+		"data.operationname": event.Operation,
+	}
 	value, sampled := fields[strings.ToLower(f.Key)]
 	operator := strings.ToLower(f.OperatorType)
 	negated := strings.HasPrefix(operator, "stringnot")

@@ -72,8 +72,10 @@ func ParseEvent(body []byte) (Event, error) {
 	if event.Time.Year() < 0 || event.Time.Year() > 9999 {
 		return Event{}, errors.New("the event's time is out of range")
 	}
-	event.Operation, event.Correlation = data.OperationName, data.CorrelationID
-	event.AppID, event.ObjectID = strings.ToLower(data.Claims.AppID), strings.ToLower(data.Claims.ObjectID)
+	event.Operation = data.OperationName
+	event.Correlation = data.CorrelationID
+	event.AppID = strings.ToLower(data.Claims.AppID)
+	event.ObjectID = strings.ToLower(data.Claims.ObjectID)
 	event.Identity = data.Claims.Identity
 	return event, nil
 }
@@ -84,7 +86,8 @@ func gridEvent(body []byte) (Event, error) {
 		return Event{}, fmt.Errorf("not an Event Grid event: %w", err)
 	}
 	if event.EventType == nil {
-		return Event{}, errors.New(`neither an event nor a Holdfast message: it has no "eventType", no "specversion" and no "type" that starts with "holdfast."`)
+		return Event{}, errors.New(
+			`neither an event nor a Holdfast message: it has no "eventType", no "specversion" and no "type" that starts with "holdfast."`)
 	}
 	return Event{Type: *event.EventType, Resource: orZero(event.Subject), Time: orZero(event.EventTime)}, nil
 }

@@ -73,7 +73,12 @@ func queryGraph[T any](ctx context.Context, c *Compute, sleep Sleeper, request g
 }
 
 // visitGraphPage returns the token of the next page, or "".
-func visitGraphPage[T any](ctx context.Context, c *Compute, request graphRequest, visit func([]T)) (next string, wait time.Duration, err error) {
+func visitGraphPage[T any](
+	ctx context.Context,
+	c *Compute,
+	request graphRequest,
+	visit func([]T),
+) (next string, wait time.Duration, err error) {
 	if err := c.graphPages.Acquire(ctx, 1); err != nil {
 		return "", 0, err
 	}
@@ -97,7 +102,8 @@ func (c *Compute) postToGraph(ctx context.Context, query graphRequest, body any)
 	if err != nil {
 		return 0, err
 	}
-	request, err := runtime.NewRequest(ctx, http.MethodPost, c.Resources().url(Ref{ID: graphPath, APIVersion: graphAPIVersion}))
+	request, err := runtime.NewRequest(ctx, http.MethodPost,
+		c.Resources().url(Ref{ID: graphPath, APIVersion: graphAPIVersion}))
 	if err != nil {
 		return 0, err
 	}

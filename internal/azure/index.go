@@ -111,8 +111,9 @@ func (x *Index) machineOf(row indexRow) (machine indexedMachine, whole bool) {
 	return machine, machine.uniqueID != ""
 }
 
-// Estimate returns a listed machine as a read would probably show it. It returns nil if the index lacks the machine, or is
-// seen to be behind the list. The index has nothing of a virtual machine's agent or health, so they are taken to be well.
+// Estimate returns a listed machine as a read would probably show it. It returns nil if the index lacks the machine, or
+// is seen to be behind the list.
+// The index has nothing of a virtual machine's agent or health, so they are taken to be well.
 func (x *Index) Estimate(ctx context.Context, listed *fleet.Resource) *fleet.Resource {
 	x.once.Do(func() { x.load(ctx) })
 	indexed, known := x.machines[strings.ToLower(listed.ID.String())]
@@ -141,7 +142,9 @@ func (x *Index) Estimate(ctx context.Context, listed *fleet.Resource) *fleet.Res
 
 func sameNames(listed, indexed []fleet.Extension) bool {
 	isMissing := func(e fleet.Extension) bool {
-		return !slices.ContainsFunc(indexed, func(other fleet.Extension) bool { return strings.EqualFold(e.Name, other.Name) })
+		return !slices.ContainsFunc(indexed, func(other fleet.Extension) bool {
+			return strings.EqualFold(e.Name, other.Name)
+		})
 	}
 	return len(listed) == len(indexed) && !slices.ContainsFunc(listed, isMissing)
 }

@@ -245,7 +245,8 @@ func powerOf(status wireStatus) fleet.Power {
 	return fleet.Stopped
 }
 
-// hasSilentAgent goes by the agent's own status, such as "ProvisioningState/Unavailable". Without one, nothing is known.
+// hasSilentAgent goes by the agent's own status, such as "ProvisioningState/Unavailable".
+// Without one, nothing is known.
 func (w *wireInstance) hasSilentAgent() bool {
 	return slices.ContainsFunc(w.Properties.InstanceView.VMAgent.Statuses, func(status wireStatus) bool {
 		state := status.value("provisioningstate")
@@ -282,7 +283,10 @@ func (w *wireInstance) instance(id string) fleet.Instance {
 			if state := status.value("provisioningstate"); state != "" {
 				at, _ := time.Parse(time.RFC3339, status.Time) // most statuses have none
 				instance.Reports[strings.ToLower(extension.Name)] = fleet.Report{
-					State: fleet.ProvisioningState(state), Version: extension.TypeHandlerVersion, Message: status.Message, Time: at,
+					State:   fleet.ProvisioningState(state),
+					Version: extension.TypeHandlerVersion,
+					Message: status.Message,
+					Time:    at,
 				}
 			}
 		}

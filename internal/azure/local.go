@@ -74,7 +74,10 @@ type confined struct {
 
 func (c confined) Do(request *http.Request) (*http.Response, error) {
 	if !slices.Contains(c.hosts, request.URL.Host) {
-		return nil, &Error{Kind: Denied, Message: OneLine(request.URL.Host) + " is not part of the local Azure, and is not called; " + LeaveLocal}
+		return nil, &Error{
+			Kind:    Denied,
+			Message: OneLine(request.URL.Host) + " is not part of the local Azure, and is not called; " + LeaveLocal,
+		}
 	}
 	return c.next.Do(request)
 }

@@ -13,7 +13,10 @@ func (c *Compute) Descendants(ctx context.Context, group string) (fleet.Descenda
 	entries, err := List[struct {
 		ID         string
 		Properties struct{ Parent struct{ ID string } }
-	}](ctx, c.Resources(), Ref{ID: fleet.ManagementGroup(group).String() + "/descendants", APIVersion: managementGroupsVersion})
+	}](ctx, c.Resources(), Ref{
+		ID:         fleet.ManagementGroup(group).String() + "/descendants",
+		APIVersion: managementGroupsVersion,
+	})
 	if err != nil {
 		return fleet.Descendants{}, err
 	}

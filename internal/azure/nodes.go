@@ -45,7 +45,8 @@ func (w *wireNode) UnmarshalJSON(data []byte) error {
 }
 
 func (w *wireNode) node(id string) *Node {
-	instance, storage := w.instance(""), w.more.Properties.StorageProfile
+	instance := w.instance("")
+	storage := w.more.Properties.StorageProfile
 	image := storage.ImageReference
 	ran := map[string]string{}
 	for _, extension := range instance.Extensions {
@@ -56,10 +57,19 @@ func (w *wireNode) node(id string) *Node {
 		}
 	}
 	return &Node{
-		Ran: ran,
-		ID:  id, Name: w.Name, Location: w.more.Location, Tags: w.more.Tags,
-		Life: strings.ToLower(strings.Join([]string{w.Properties.VMID, storage.OSDisk.Name, image.ID, image.Version, image.ExactVersion}, " ")),
-		OS:   instance.OS, State: instance.State, Power: instance.Power, Health: instance.Health, Protected: instance.Protected,
+		Ran:      ran,
+		ID:       id,
+		Name:     w.Name,
+		Location: w.more.Location,
+		Tags:     w.more.Tags,
+		Life: strings.ToLower(strings.Join([]string{
+			w.Properties.VMID, storage.OSDisk.Name, image.ID, image.Version, image.ExactVersion,
+		}, " ")),
+		OS:        instance.OS,
+		State:     instance.State,
+		Power:     instance.Power,
+		Health:    instance.Health,
+		Protected: instance.Protected,
 	}
 }
 

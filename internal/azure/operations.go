@@ -85,7 +85,8 @@ func (c *Compute) Poll(ctx context.Context, link string) (Operation, error) {
 	}
 	if isArcOperation(link) {
 		// Its code and its message are the extension's own, and may hold what a script has printed.
-		operation.Code, operation.Message = "see the extension's status", ""
+		operation.Code = "see the extension's status"
+		operation.Message = ""
 		return operation, nil
 	}
 	for _, fault := range append(body.Error.Details, body.Error) {
@@ -93,7 +94,8 @@ func (c *Compute) Poll(ctx context.Context, link string) (Operation, error) {
 			continue
 		}
 		operation.Message = ""
-		if match := blamedExtension.FindStringSubmatch(fault.Message); match != nil && !slices.Contains(operation.Blamed, match[1]) {
+		match := blamedExtension.FindStringSubmatch(fault.Message)
+		if match != nil && !slices.Contains(operation.Blamed, match[1]) {
 			operation.Blamed = append(operation.Blamed, match[1])
 		}
 	}

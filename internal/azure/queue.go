@@ -112,7 +112,11 @@ func (q *Queue) newClient() (*azservicebus.Client, error) {
 	options := &azservicebus.ClientOptions{
 		ApplicationID: "holdfast",
 		// One quick retry restores a link that the service closed while it was idle.
-		RetryOptions: azservicebus.RetryOptions{MaxRetries: 1, RetryDelay: 100 * time.Millisecond, MaxRetryDelay: 200 * time.Millisecond},
+		RetryOptions: azservicebus.RetryOptions{
+			MaxRetries:    1,
+			RetryDelay:    100 * time.Millisecond,
+			MaxRetryDelay: 200 * time.Millisecond,
+		},
 	}
 	bus := strings.TrimSpace(q.session.settings.ServiceBus.Reveal())
 	if bus == "" {
@@ -147,9 +151,15 @@ func (q *Queue) explain(action string, err error) error {
 	if err == nil || errors.Is(err, ErrNoQueue) || errors.Is(err, context.Canceled) {
 		return err
 	}
-	e := &Error{Kind: Unavailable, Message: fmt.Sprintf("cannot %s %s: %s", action, q.session.settings.Queue, OneLine(err.Error()))}
+	e := &Error{
+		Kind:    Unavailable,
+		Message: fmt.Sprintf("cannot %s %s: %s", action, q.session.settings.Queue, OneLine(err.Error())),
+	}
 	if known, ok := errors.AsType[*azservicebus.Error](err); ok {
-		e.Kind = map[azservicebus.Code]Kind{azservicebus.CodeUnauthorizedAccess: Denied, azservicebus.CodeNotFound: Gone}[known.Code]
+		e.Kind = map[azservicebus.Code]Kind{
+			azservicebus.CodeUnauthorizedAccess: Denied,
+			azservicebus.CodeNotFound:           Gone,
+		}[known.Code]
 	}
 	return e
 }
@@ -166,7 +176,8 @@ func (q *Queue) Is(id string) bool {
 	namespace, name, found := strings.Cut(rest, "/queues/")
 	host := q.host()
 	ours, _, _ := strings.Cut(host, ".")
-	return found && strings.EqualFold(name, q.session.settings.Queue) && (namespace == ours || host == "localhost" || net.ParseIP(host) != nil)
+	return found && strings.EqualFold(name, q.session.settings.Queue) &&
+		(namespace == ours || host == "localhost" || net.ParseIP(host) != nil)
 }
 
 func (q *Queue) host() string {

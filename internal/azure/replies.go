@@ -27,7 +27,10 @@ type reply struct {
 
 // notAsAsked is the error for a reply of another shape. It never quotes the reply, which may hold anything.
 func notAsAsked(what string) *Error {
-	return &Error{Kind: Unavailable, Message: "the reply is not " + what + "; check HOLDFAST_ARM_ENDPOINT and any proxy"}
+	return &Error{
+		Kind:    Unavailable,
+		Message: "the reply is not " + what + "; check HOLDFAST_ARM_ENDPOINT and any proxy",
+	}
 }
 
 // fetch makes a GET request. Links come from responses and from records too,
@@ -119,7 +122,12 @@ func pages[T any](ctx context.Context, c *Compute, link, action string, visit fu
 }
 
 // linkedPages reads every page of a list. Its caller checks the entries.
-func linkedPages[T any](ctx context.Context, c *Compute, link, action string, visit func(page []T, next string) error) error {
+func linkedPages[T any](
+	ctx context.Context,
+	c *Compute,
+	link, action string,
+	visit func(page []T, next string) error,
+) error {
 	for seen := map[string]bool{}; link != ""; {
 		var page struct {
 			Value    []T

@@ -106,7 +106,8 @@ func (r *Resources) send(ctx context.Context, method string, ref Ref, write Requ
 	if method == http.MethodDelete {
 		action = ref.action("delete")
 	}
-	request, err := runtime.NewRequest(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}), method, r.url(ref))
+	request, err := runtime.NewRequest(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}), method,
+		r.url(ref))
 	if err == nil && !write.Body.IsZero() {
 		err = request.SetBody(streaming.NopCloser(strings.NewReader(write.Body.Reveal())), "application/json")
 	}

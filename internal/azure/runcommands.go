@@ -64,14 +64,17 @@ func (c *Compute) PutRunCommand(ctx context.Context, node *Node, command RunComm
 		} `json:"properties"`
 	}
 	p := &body.Properties
-	body.Location, p.Source.Script, p.TimeoutInSeconds = node.Location, command.Script, int(command.Timeout.Seconds())
+	body.Location = node.Location
+	p.Source.Script = command.Script
+	p.TimeoutInSeconds = int(command.Timeout.Seconds())
 	p.Parameters = wireParameters(command.Parameters, func(text string) string { return text })
 	p.ProtectedParameters = wireParameters(command.Protected, secret.Value.Reveal)
 	request, err := JSON(body)
 	if err != nil {
 		return Receipt{}, err
 	}
-	receipt, err := c.Resources().Put(ctx, Ref{ID: node.ID + "/runCommands/" + command.Name, APIVersion: apiVersion}, request)
+	receipt, err := c.Resources().Put(ctx, Ref{ID: node.ID + "/runCommands/" + command.Name, APIVersion: apiVersion},
+		request)
 	if err != nil {
 		// Nobody else could recognise these values in Azure's words.
 		var redactor secret.Redactor
@@ -96,7 +99,11 @@ func (c *Compute) RunCommand(ctx context.Context, node *Node, name string) (*Run
 			}
 		}
 	}
-	ref := Ref{ID: node.ID + "/runCommands/" + name, APIVersion: apiVersion, Query: url.Values{"$expand": {"instanceView"}}}
+	ref := Ref{
+		ID:         node.ID + "/runCommands/" + name,
+		APIVersion: apiVersion,
+		Query:      url.Values{"$expand": {"instanceView"}},
+	}
 	if err := c.Resources().Get(ctx, ref, &body); err != nil {
 		if AsError(err).Kind == Gone {
 			return nil, nil
@@ -105,8 +112,11 @@ func (c *Compute) RunCommand(ctx context.Context, node *Node, name string) (*Run
 	}
 	p := &body.Properties
 	view := &RunCommandView{
-		Parameters: map[string]string{}, State: p.ProvisioningState,
-		Execution: p.InstanceView.ExecutionState, Output: p.InstanceView.Output, Message: p.InstanceView.ExecutionMessage,
+		Parameters: map[string]string{},
+		State:      p.ProvisioningState,
+		Execution:  p.InstanceView.ExecutionState,
+		Output:     p.InstanceView.Output,
+		Message:    p.InstanceView.ExecutionMessage,
 	}
 	for _, parameter := range p.Parameters {
 		view.Parameters[parameter.Name] = parameter.Value

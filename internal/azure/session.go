@@ -45,11 +45,18 @@ type knownCloud struct {
 func findCloud(name string) (knownCloud, error) {
 	switch cloudName(name) {
 	case "", "public":
-		return knownCloud{cloud.AzurePublic, ".vault.azure.net", ".servicebus.windows.net", ".eventgrid.azure.net", false}, nil
+		return knownCloud{
+			cloud.AzurePublic, ".vault.azure.net", ".servicebus.windows.net", ".eventgrid.azure.net", false,
+		}, nil
 	case "usgovernment", "government":
-		return knownCloud{cloud.AzureGovernment, ".vault.usgovcloudapi.net", ".servicebus.usgovcloudapi.net", ".eventgrid.azure.us", false}, nil
+		return knownCloud{
+			cloud.AzureGovernment, ".vault.usgovcloudapi.net", ".servicebus.usgovcloudapi.net", ".eventgrid.azure.us",
+			false,
+		}, nil
 	case "china":
-		return knownCloud{cloud.AzureChina, ".vault.azure.cn", ".servicebus.chinacloudapi.cn", ".eventgrid.azure.cn", false}, nil
+		return knownCloud{
+			cloud.AzureChina, ".vault.azure.cn", ".servicebus.chinacloudapi.cn", ".eventgrid.azure.cn", false,
+		}, nil
 	}
 	return knownCloud{}, fmt.Errorf("HOLDFAST_CLOUD is %q: use public, usgovernment, china or stack", name)
 }
@@ -94,8 +101,11 @@ func NewSessionOver(client policy.Transporter, settings config.Settings) (*Sessi
 	}
 	s := &Session{settings: settings, cloud: known, endpoint: endpoint, options: azcore.ClientOptions{
 		Cloud: cloud.Configuration{
-			ActiveDirectoryAuthorityHost: cmp.Or(os.Getenv("AZURE_AUTHORITY_HOST"), known.configuration.ActiveDirectoryAuthorityHost),
-			Services:                     map[cloud.ServiceName]cloud.ServiceConfiguration{cloud.ResourceManager: manager},
+			ActiveDirectoryAuthorityHost: cmp.Or(os.Getenv("AZURE_AUTHORITY_HOST"),
+				known.configuration.ActiveDirectoryAuthorityHost),
+			Services: map[cloud.ServiceName]cloud.ServiceConfiguration{
+				cloud.ResourceManager: manager,
+			},
 		},
 		Transport: client,
 		Telemetry: policy.TelemetryOptions{ApplicationID: "holdfast"},

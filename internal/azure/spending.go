@@ -47,10 +47,15 @@ func reportSpending(request *http.Request, response *http.Response) {
 	if !watched || !isID {
 		return
 	}
-	spent := Spent{Subscription: id.Subscription, Compute: computeBucket(request.Method, id, rest), Remaining: map[Bucket]int{}}
+	spent := Spent{
+		Subscription: id.Subscription,
+		Compute:      computeBucket(request.Method, id, rest),
+		Remaining:    map[Bucket]int{},
+	}
 	// Deletes have a bucket of their own, which is like that of writes.
 	for header, bucket := range map[string]Bucket{"Reads": Reads, "Writes": Writes, "Deletes": Writes} {
-		if n, err := strconv.Atoi(response.Header.Get("X-Ms-Ratelimit-Remaining-Subscription-" + header)); err == nil && n >= 0 {
+		n, err := strconv.Atoi(response.Header.Get("X-Ms-Ratelimit-Remaining-Subscription-" + header))
+		if err == nil && n >= 0 {
 			spent.Remaining[bucket] = n
 		}
 	}

@@ -30,7 +30,8 @@ const (
 func stackCloud(address string) (knownCloud, error) {
 	endpoint, err := url.Parse(strings.TrimRight(address, "/"))
 	if err != nil || endpoint.Host == "" {
-		return knownCloud{}, errors.New("HOLDFAST_CLOUD is stack, so HOLDFAST_ARM_ENDPOINT must be https://management.REGION.DOMAIN")
+		return knownCloud{}, errors.New(
+			"HOLDFAST_CLOUD is stack, so HOLDFAST_ARM_ENDPOINT must be https://management.REGION.DOMAIN")
 	}
 	service, stamp, _ := strings.Cut(strings.ToLower(endpoint.Host), ".")
 	if service == "portal" {
@@ -42,7 +43,9 @@ func stackCloud(address string) (knownCloud, error) {
 	manager := cloud.ServiceConfiguration{Endpoint: endpoint.String(), Audience: endpoint.String()}
 	known, err := findCloud("public") // a stamp has no queues or topics of its own
 	known.stack, known.vaultSuffix = true, ".vault."+stamp
-	known.configuration = cloud.Configuration{Services: map[cloud.ServiceName]cloud.ServiceConfiguration{cloud.ResourceManager: manager}}
+	known.configuration = cloud.Configuration{
+		Services: map[cloud.ServiceName]cloud.ServiceConfiguration{cloud.ResourceManager: manager},
+	}
 	return known, err
 }
 
@@ -58,7 +61,10 @@ type stackCredential struct {
 	source   azcore.TokenCredential
 }
 
-func (s *stackCredential) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+func (s *stackCredential) GetToken(
+	ctx context.Context,
+	options policy.TokenRequestOptions,
+) (azcore.AccessToken, error) {
 	if err := s.discover(ctx); err != nil {
 		return azcore.AccessToken{}, err
 	}
@@ -79,7 +85,10 @@ func (s *stackCredential) discover(ctx context.Context) error {
 	}
 	login, audience, err := s.metadata(ctx)
 	if err != nil {
-		return &Error{Kind: Unavailable, Message: "cannot discover Azure Stack Hub's endpoints: " + OneLine(AsError(err).Error())}
+		return &Error{
+			Kind:    Unavailable,
+			Message: "cannot discover Azure Stack Hub's endpoints: " + OneLine(AsError(err).Error()),
+		}
 	}
 	login, adfs := strings.CutSuffix(strings.TrimRight(login, "/"), "/adfs")
 	if tenant := os.Getenv("AZURE_TENANT_ID"); adfs && tenant != "" && !strings.EqualFold(tenant, "adfs") {
@@ -118,7 +127,8 @@ func (s *stackCredential) metadata(ctx context.Context) (login, audience string,
 		}
 	}
 	found := &body.Authentication
-	if runtime.UnmarshalAsJSON(response, &body) != nil || !strings.HasPrefix(found.LoginEndpoint, "https://") || len(found.Audiences) == 0 ||
+	if runtime.UnmarshalAsJSON(response, &body) != nil || !strings.HasPrefix(found.LoginEndpoint, "https://") ||
+		len(found.Audiences) == 0 ||
 		found.Audiences[0] == "" {
 		return "", "", fmt.Errorf("%s names no https login endpoint, or no audience", link)
 	}

@@ -26,9 +26,11 @@ type Topic struct{ client *azeventgrid.Client }
 // topic of this cloud nor that of HOLDFAST_ARM_ENDPOINT, since it would get our token.
 func (s *Session) Topic(endpoint string) (*Topic, error) {
 	u, err := url.Parse(endpoint)
-	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" ||
+		u.Fragment != "" {
 		// The setting is not quoted: it may hold a key.
-		return nil, fmt.Errorf("give the topic's endpoint without a query, as in https://TOPIC.REGION%s/api/events", s.cloud.topicSuffix)
+		return nil, fmt.Errorf("give the topic's endpoint without a query, as in https://TOPIC.REGION%s/api/events",
+			s.cloud.topicSuffix)
 	}
 	host := strings.ToLower(u.Hostname())
 	local := s.settings.ARMEndpoint != "" && host == strings.ToLower(s.endpoint.Hostname())
@@ -38,7 +40,8 @@ func (s *Session) Topic(endpoint string) (*Topic, error) {
 	if strings.Trim(u.Path, "/") == "" {
 		u.Path = "/api/events"
 	}
-	client, err := azeventgrid.NewClient(u.String(), s.credential, &azeventgrid.ClientOptions{ClientOptions: s.withoutRetries()})
+	client, err := azeventgrid.NewClient(u.String(), s.credential,
+		&azeventgrid.ClientOptions{ClientOptions: s.withoutRetries()})
 	return &Topic{client}, err
 }
 

@@ -62,7 +62,8 @@ func answersFor(ref spec.SecretRef, id *azsecrets.ID) bool {
 		return false
 	}
 	parts := strings.Split(strings.Trim(link.Path, "/"), "/") // secrets, the name, the version
-	return len(parts) == 3 && strings.EqualFold(parts[1], ref.Name) && (ref.Version == "" || strings.EqualFold(parts[2], ref.Version))
+	return len(parts) == 3 && strings.EqualFold(parts[1], ref.Name) &&
+		(ref.Version == "" || strings.EqualFold(parts[2], ref.Version))
 }
 
 // Firewalled reports whether a vault's network rules have refused the call, whatever the caller's roles.
@@ -77,7 +78,8 @@ func vaultError(err error) *Error {
 	case failure.Firewalled():
 		failure.Permission = ""
 		failure.Message = "the vault's firewall does not let this network in; " +
-			"allow its address or subnet in the vault's network rules, or use a private endpoint (" + failure.InnerCode + ")"
+			"allow its address or subnet in the vault's network rules, or use a private endpoint (" +
+			failure.InnerCode + ")"
 	case failure.InnerCode == SecretDisabled:
 		failure.Permission = ""
 	}
@@ -101,7 +103,8 @@ func (v *Vaults) client(host string) (*azsecrets.Client, error) {
 	vault, inCloud := strings.CutSuffix(strings.TrimSuffix(host, ":443"), s.cloud.vaultSuffix)
 	if !named && (!inCloud || vault == "" || strings.ContainsAny(vault, ".:/@\\#?")) {
 		return nil, &Error{Kind: Denied, Message: fmt.Sprintf(
-			"%s is not a Key Vault of this cloud (*%s), and HOLDFAST_VAULT_HOSTS does not name it", host, s.cloud.vaultSuffix)}
+			"%s is not a Key Vault of this cloud (*%s), and HOLDFAST_VAULT_HOSTS does not name it",
+			host, s.cloud.vaultSuffix)}
 	}
 	// The SDK's check of the vault's challenge fails on a host with a port.
 	options := &azsecrets.ClientOptions{ClientOptions: s.withoutRetries(), DisableChallengeResourceVerification: named}

@@ -121,10 +121,16 @@ func extensions(bodies []wireExtension) []fleet.Extension {
 	for i := range bodies {
 		p := &bodies[i].Properties
 		list[i] = fleet.Extension{
-			Name: bodies[i].Name, ExtensionType: fleet.ExtensionType{Publisher: p.Publisher, Type: p.Type}, Version: p.TypeHandlerVersion,
-			AutoUpgradeMinorVersion: p.AutoUpgradeMinorVersion, EnableAutomaticUpgrade: p.EnableAutomaticUpgrade,
-			SuppressFailures: p.SuppressFailures, ForceUpdateTag: p.ForceUpdateTag,
-			ProvisionAfter: p.ProvisionAfterExtensions, State: p.ProvisioningState, Tags: bodies[i].Tags,
+			Name:                    bodies[i].Name,
+			ExtensionType:           fleet.ExtensionType{Publisher: p.Publisher, Type: p.Type},
+			Version:                 p.TypeHandlerVersion,
+			AutoUpgradeMinorVersion: p.AutoUpgradeMinorVersion,
+			EnableAutomaticUpgrade:  p.EnableAutomaticUpgrade,
+			SuppressFailures:        p.SuppressFailures,
+			ForceUpdateTag:          p.ForceUpdateTag,
+			ProvisionAfter:          p.ProvisionAfterExtensions,
+			State:                   p.ProvisioningState,
+			Tags:                    bodies[i].Tags,
 		}
 		if string(p.Settings) != "null" {
 			list[i].Settings = p.Settings
@@ -188,7 +194,8 @@ func (w *wireMachine) machine(size string, network wireNetwork) fleet.Machine {
 		machine.Image = image.Publisher + ":" + image.Offer + ":" + image.SKU
 	}
 	for _, disk := range w.StorageProfile.DataDisks {
-		// A disk that is attached to one machine, such as a Kubernetes volume, comes from no model. An upgrade keeps it.
+		// A disk that is attached to one machine, such as a Kubernetes volume, comes from no model.
+		// An upgrade keeps it.
 		if !strings.EqualFold(disk.CreateOption, "Attach") {
 			machine.Disks = append(machine.Disks, disk.disk(fmt.Sprintf("lun %d", disk.Lun)))
 		}

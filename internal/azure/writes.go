@@ -32,16 +32,23 @@ type Receipt struct {
 
 // PutExtension creates or updates one extension in a scale set's model.
 func (c *Compute) PutExtension(ctx context.Context, id fleet.ID, payload Payload) (Receipt, error) {
-	return c.write(ctx, id, scaleSets+"/extensions/write", func(ctx context.Context, clients *armcompute.ClientFactory) error {
+	return c.write(ctx, id, scaleSets+"/extensions/write", func(
+		ctx context.Context,
+		clients *armcompute.ClientFactory,
+	) error {
 		body := armcompute.VirtualMachineScaleSetExtension{Properties: payload.properties()}
-		_, err := clients.NewVirtualMachineScaleSetExtensionsClient().BeginCreateOrUpdate(ctx, id.Group, id.Name, payload.Name, body, nil)
+		_, err := clients.NewVirtualMachineScaleSetExtensionsClient().BeginCreateOrUpdate(ctx, id.Group, id.Name,
+			payload.Name, body, nil)
 		return err
 	})
 }
 
 // DeleteExtension removes one extension from a scale set's model.
 func (c *Compute) DeleteExtension(ctx context.Context, id fleet.ID, name string) (Receipt, error) {
-	return c.write(ctx, id, scaleSets+"/extensions/delete", func(ctx context.Context, clients *armcompute.ClientFactory) error {
+	return c.write(ctx, id, scaleSets+"/extensions/delete", func(
+		ctx context.Context,
+		clients *armcompute.ClientFactory,
+	) error {
 		_, err := clients.NewVirtualMachineScaleSetExtensionsClient().BeginDelete(ctx, id.Group, id.Name, name, nil)
 		return err
 	})
@@ -71,7 +78,10 @@ func (c *Compute) Upgrade(ctx context.Context, id fleet.ID, instances []string) 
 	if len(instances) == 0 || slices.Contains(instances, "*") {
 		return Receipt{}, &Error{Kind: Invalid, Message: "an upgrade must name its instances"}
 	}
-	return c.write(ctx, id, scaleSets+"/manualUpgrade/action", func(ctx context.Context, clients *armcompute.ClientFactory) error {
+	return c.write(ctx, id, scaleSets+"/manualUpgrade/action", func(
+		ctx context.Context,
+		clients *armcompute.ClientFactory,
+	) error {
 		body := armcompute.VirtualMachineScaleSetVMInstanceRequiredIDs{InstanceIDs: to.SliceOfPtrs(instances...)}
 		_, err := clients.NewVirtualMachineScaleSetsClient().BeginUpdateInstances(ctx, id.Group, id.Name, body, nil)
 		return err
@@ -80,7 +90,12 @@ func (c *Compute) Upgrade(ctx context.Context, id fleet.ID, instances []string) 
 
 // PutMachineExtension creates or updates an extension on an Arc machine or a virtual
 // machine, which may be a member of a Flexible scale set.
-func (c *Compute) PutMachineExtension(ctx context.Context, id fleet.ID, location string, payload Payload) (Receipt, error) {
+func (c *Compute) PutMachineExtension(
+	ctx context.Context,
+	id fleet.ID,
+	location string,
+	payload Payload,
+) (Receipt, error) {
 	if id.Type == fleet.ArcType {
 		return c.putArcExtension(ctx, id, location, payload)
 	}
@@ -89,10 +104,17 @@ func (c *Compute) PutMachineExtension(ctx context.Context, id fleet.ID, location
 		p.ProvisionAfterExtensions = nil // its API orders only a scale set's extensions
 	}
 	body := armcompute.VirtualMachineExtension{Location: &location, Properties: &armcompute.VirtualMachineExtensionProperties{
-		Publisher: p.Publisher, Type: p.Type, TypeHandlerVersion: p.TypeHandlerVersion,
-		AutoUpgradeMinorVersion: p.AutoUpgradeMinorVersion, EnableAutomaticUpgrade: p.EnableAutomaticUpgrade,
-		SuppressFailures: p.SuppressFailures, ForceUpdateTag: p.ForceUpdateTag, ProvisionAfterExtensions: p.ProvisionAfterExtensions,
-		Settings: p.Settings, ProtectedSettings: p.ProtectedSettings, ProtectedSettingsFromKeyVault: p.ProtectedSettingsFromKeyVault,
+		Publisher:                     p.Publisher,
+		Type:                          p.Type,
+		TypeHandlerVersion:            p.TypeHandlerVersion,
+		AutoUpgradeMinorVersion:       p.AutoUpgradeMinorVersion,
+		EnableAutomaticUpgrade:        p.EnableAutomaticUpgrade,
+		SuppressFailures:              p.SuppressFailures,
+		ForceUpdateTag:                p.ForceUpdateTag,
+		ProvisionAfterExtensions:      p.ProvisionAfterExtensions,
+		Settings:                      p.Settings,
+		ProtectedSettings:             p.ProtectedSettings,
+		ProtectedSettingsFromKeyVault: p.ProtectedSettingsFromKeyVault,
 	}}
 	if len(payload.Tags) > 0 {
 		body.Tags = map[string]*string{}
@@ -100,8 +122,12 @@ func (c *Compute) PutMachineExtension(ctx context.Context, id fleet.ID, location
 			body.Tags[name] = &value
 		}
 	}
-	return c.write(ctx, id, virtualMachines+"/extensions/write", func(ctx context.Context, clients *armcompute.ClientFactory) error {
-		_, err := clients.NewVirtualMachineExtensionsClient().BeginCreateOrUpdate(ctx, id.Group, id.Name, payload.Name, body, nil)
+	return c.write(ctx, id, virtualMachines+"/extensions/write", func(
+		ctx context.Context,
+		clients *armcompute.ClientFactory,
+	) error {
+		_, err := clients.NewVirtualMachineExtensionsClient().BeginCreateOrUpdate(ctx, id.Group, id.Name, payload.Name,
+			body, nil)
 		return err
 	})
 }
@@ -111,7 +137,10 @@ func (c *Compute) DeleteMachineExtension(ctx context.Context, id fleet.ID, name 
 	if id.Type == fleet.ArcType {
 		return c.Resources().send(ctx, http.MethodDelete, arcExtension(id, name), Request{})
 	}
-	return c.write(ctx, id, virtualMachines+"/extensions/delete", func(ctx context.Context, clients *armcompute.ClientFactory) error {
+	return c.write(ctx, id, virtualMachines+"/extensions/delete", func(
+		ctx context.Context,
+		clients *armcompute.ClientFactory,
+	) error {
 		_, err := clients.NewVirtualMachineExtensionsClient().BeginDelete(ctx, id.Group, id.Name, name, nil)
 		return err
 	})
@@ -120,7 +149,12 @@ func (c *Compute) DeleteMachineExtension(ctx context.Context, id fleet.ID, name 
 // write starts an operation and takes its URL from the response. The SDK's
 // poller is of no use here: it cannot be resumed once the first response says
 // Succeeded, which Azure says while the operation still runs.
-func (c *Compute) write(ctx context.Context, id fleet.ID, action string, begin func(context.Context, *armcompute.ClientFactory) error) (Receipt, error) {
+func (c *Compute) write(
+	ctx context.Context,
+	id fleet.ID,
+	action string,
+	begin func(context.Context, *armcompute.ClientFactory) error,
+) (Receipt, error) {
 	clients, ok := c.writers.Load(id.Subscription)
 	if !ok {
 		factory, err := armcompute.NewClientFactory(id.Subscription, c.session.credential, c.options)

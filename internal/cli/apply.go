@@ -36,7 +36,8 @@ func (c *cli) apply() *cobra.Command {
 	var flags applyFlags
 	cmd := &cobra.Command{
 		Use: "apply -f PATH [TARGET…]", Short: "Correct drift, and follow the work to its end",
-		Long:    "Show the plan, ask, correct the drift, and follow the work until it is on the machines.\n\n" + targetHelp,
+		Long: "Show the plan, ask, correct the drift, and follow the work until it is on the machines.\n\n" +
+			targetHelp,
 		Example: "  holdfast apply -f fleet.yaml\n  holdfast apply -f fleet.yaml ExtensionSet/agent --adopt --yes",
 		RunE: func(cmd *cobra.Command, targets []string) error {
 			if flags.job.Force && len(targets) == 0 {
@@ -52,13 +53,16 @@ func (c *cli) apply() *cobra.Command {
 	outputFlag(cmd, &flags.output, asCSV, asMarkdown)
 	releaseFlags(cmd, &flags.job.Adopt, &flags.job.Force)
 	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask for confirmation")
-	cmd.Flags().DurationVar(&flags.timeout, "timeout", 0, "stop after this long, not counting the confirmation (default: never)")
+	cmd.Flags().DurationVar(&flags.timeout, "timeout", 0,
+		"stop after this long, not counting the confirmation (default: never)")
 	return cmd
 }
 
 func releaseFlags(cmd *cobra.Command, adopt, force *bool) {
-	cmd.Flags().BoolVar(adopt, "adopt", false, "write the protected settings of extensions that Holdfast never wrote, which reruns them")
-	cmd.Flags().BoolVar(force, "force", false, "override, once, each hold of the named targets whose reason offers --force")
+	cmd.Flags().BoolVar(adopt, "adopt", false,
+		"write the protected settings of extensions that Holdfast never wrote, which reruns them")
+	cmd.Flags().BoolVar(force, "force", false,
+		"override, once, each hold of the named targets whose reason offers --force")
 }
 
 // runApply plans, asks and applies. The timeout covers all of that but the asking.
@@ -137,11 +141,13 @@ func (w *work) apply(ctx context.Context, flags applyFlags, plan drift.Report) e
 		}
 	}
 	if missed := w.app.Unannounced(); missed > 0 {
-		w.notes.Notice(phrase.Count(missed, "outcome") + " did not reach HOLDFAST_OUTCOME_TOPIC; HOLDFAST_LOG_LEVEL=debug shows why")
+		w.notes.Notice(phrase.Count(missed, "outcome") +
+			" did not reach HOLDFAST_OUTCOME_TOPIC; HOLDFAST_LOG_LEVEL=debug shows why")
 	}
 	if ctx.Err() != nil {
 		w.weigh(drift.Pending)
-		w.notes.Notice("stopped following; what was started is on record, and the next apply, or a handler on this state, goes on from there")
+		w.notes.Notice(
+			"stopped following; what was started is on record, and the next apply, or a handler on this state, goes on from there")
 	}
 	return w.show(outcome, flags.job, flags.output)
 }
@@ -231,7 +237,8 @@ func (c *cli) noteAlone(state string) {
 	if config.IsURL(state) {
 		kind = ""
 	}
-	c.notes.Notice("no handler has used the state in " + kind + state + ", so this coordinates with no deployment; if you have one, set HOLDFAST_STATE to its state")
+	c.notes.Notice("no handler has used the state in " + kind + state +
+		", so this coordinates with no deployment; if you have one, set HOLDFAST_STATE to its state")
 }
 
 func (c *cli) confirm(ctx context.Context, question string) error {

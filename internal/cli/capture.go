@@ -46,7 +46,8 @@ func (c *cli) capture(ctx context.Context, file string, targets, tags []string) 
 	}
 	declarations := &spec.Declarations{}
 	if cmp.Or(file, a.Settings.Declarations) == "" {
-		c.notes.Notice("without declarations (-f), no settings are compared, and only the tags that --tag names are kept")
+		c.notes.Notice(
+			"without declarations (-f), no settings are compared, and only the tags that --tag names are kept")
 	} else if declarations, err = c.load(ctx, a, file); err != nil {
 		return err
 	}

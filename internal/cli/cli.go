@@ -46,7 +46,13 @@ type cli struct {
 
 // Run carries out a command line, and returns the exit code.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	c := &cli{stdin: stdin, stdout: stdout, stderr: stderr, out: report.NewPrinter(stdout), notes: report.NewPrinter(stderr)}
+	c := &cli{
+		stdin:  stdin,
+		stdout: stdout,
+		stderr: stderr,
+		out:    report.NewPrinter(stdout),
+		notes:  report.NewPrinter(stderr),
+	}
 	root := c.root()
 	root.SetArgs(args)
 
@@ -101,7 +107,8 @@ func (c *cli) root() *cobra.Command {
 	group("Try it", c.demo(), c.dev())
 	group("Declare", c.importFrom(), c.export(), c.validate(), c.render(), c.schema())
 	group("Compare and correct", c.plan(), c.apply())
-	group("Operate", c.publish(), c.rollout(), c.resync(), c.pause(), c.resume(), c.closeConflict(), c.doctor(), c.deadletters())
+	group("Operate", c.publish(), c.rollout(), c.resync(), c.pause(), c.resume(), c.closeConflict(), c.doctor(),
+		c.deadletters())
 	group("Look into it", c.inventory(), c.explain(), c.codes(), c.status(), c.history(), c.report())
 	group("Deploy", c.pack(), c.serve())
 	root.AddCommand(c.version())
@@ -153,13 +160,15 @@ func (c *cli) load(ctx context.Context, a *app.App, file string) (*spec.Declarat
 }
 
 func (c *cli) tell(declarations *spec.Declarations) {
-	for _, notice := range slices.Concat(declarations.Notices, wellknown.InDeclarations(declarations), declarations.Expiring(time.Now())) {
+	for _, notice := range slices.Concat(declarations.Notices, wellknown.InDeclarations(declarations),
+		declarations.Expiring(time.Now())) {
 		c.notes.Notice(notice.String())
 	}
 }
 
 func fileFlag(cmd *cobra.Command, file *string) {
-	cmd.Flags().VarP((*singlePath)(file), "file", "f", "declarations: a file, a folder or a Blob URL (default $HOLDFAST_DECLARATIONS)")
+	cmd.Flags().VarP((*singlePath)(file), "file", "f",
+		"declarations: a file, a folder or a Blob URL (default $HOLDFAST_DECLARATIONS)")
 }
 
 // singlePath refuses a second -f, which would otherwise silently replace the first.

@@ -32,7 +32,11 @@ func (c *cli) codes() *cobra.Command {
 			return err
 		},
 	}
-	cmd.ValidArgsFunction = func(*cobra.Command, []string, string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+	cmd.ValidArgsFunction = func(
+		*cobra.Command,
+		[]string,
+		string,
+	) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 		for _, code := range explainedCodes() {
 			names = append(names, code.name)
 		}

@@ -35,7 +35,8 @@ func addCompletion(root *cobra.Command) {
 			cmd.Short = "Print a command's help"
 			cmd.Example = "  holdfast help plan"
 		case "completion":
-			cmd.Short, cmd.Example = "Print a completion script for bash, zsh, fish or powershell", completionExamples["bash"]
+			cmd.Short = "Print a completion script for bash, zsh, fish or powershell"
+			cmd.Example = completionExamples["bash"]
 			// Only a command that runs has its arguments checked; this one would print its help as the script.
 			cmd.RunE = func(*cobra.Command, []string) error {
 				return errors.New("name the shell: bash, zsh, fish or powershell")
@@ -51,7 +52,8 @@ func addCompletion(root *cobra.Command) {
 // PATH, FILE or FOLDER, and declarations for a TARGET or KIND/NAME.
 func complete(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if placeholder, _ := pflag.UnquoteUsage(flag); !slices.Contains([]string{"", "PATH", "FILE", "FOLDER"}, placeholder) {
+		placeholder, _ := pflag.UnquoteUsage(flag)
+		if !slices.Contains([]string{"", "PATH", "FILE", "FOLDER"}, placeholder) {
 			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.NoFileCompletions) // fails where the flag has choices of its own
 		}
 	})
@@ -69,7 +71,11 @@ func complete(cmd *cobra.Command) {
 
 // completeTargets offers the declarations that the command can take. It reads
 // local files only, since a key press must not sign in to Azure.
-func completeTargets(cmd *cobra.Command, given []string, start string) (offered []cobra.Completion, _ cobra.ShellCompDirective) {
+func completeTargets(
+	cmd *cobra.Command,
+	given []string,
+	start string,
+) (offered []cobra.Completion, _ cobra.ShellCompDirective) {
 	var path string
 	if flag := cmd.Flags().Lookup("file"); flag != nil {
 		path = flag.Value.String()
@@ -102,7 +108,11 @@ func completeTargets(cmd *cobra.Command, given []string, start string) (offered 
 }
 
 // completeRollouts offers the local declarations, and the rollouts in a folder's state, with or without their kind.
-func completeRollouts(cmd *cobra.Command, given []string, start string) (offered []cobra.Completion, _ cobra.ShellCompDirective) {
+func completeRollouts(
+	cmd *cobra.Command,
+	given []string,
+	start string,
+) (offered []cobra.Completion, _ cobra.ShellCompDirective) {
 	if len(given) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}

@@ -53,7 +53,8 @@ func (c *cli) closeConflicts(ctx context.Context, a *app.App, names []string, re
 	contested := slices.DeleteFunc(found.Results, func(t status.Target) bool { return !t.Record.InConflict() })
 	for _, asked := range targets {
 		if !slices.ContainsFunc(contested, func(t status.Target) bool { return asked.Covers(t.Target, t.Sets) }) {
-			problems = append(problems, fmt.Errorf("no conflict is on record for %s; holdfast status shows which targets are contested", asked))
+			problems = append(problems,
+				fmt.Errorf("no conflict is on record for %s; holdfast status shows which targets are contested", asked))
 		}
 	}
 
@@ -77,7 +78,8 @@ func (c *cli) askForChecks(ctx context.Context, a *app.App, ids []fleet.ID) {
 	deployed, err := a.AskForChecks(ctx, ids)
 	switch {
 	case err != nil:
-		c.notes.Notice("the handlers could not be asked to look now, so the next sweep will: " + azure.OneLine(err.Error()))
+		c.notes.Notice("the handlers could not be asked to look now, so the next sweep will: " +
+			azure.OneLine(err.Error()))
 	case !deployed:
 		c.notes.Notice("no handlers use this state, so the next apply does the checking")
 	}

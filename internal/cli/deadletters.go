@@ -31,7 +31,9 @@ func (c *cli) deadletters() *cobra.Command {
 }
 
 // onQueue makes a command's body out of a function that needs the queue.
-func onQueue(run func(ctx context.Context, queue *azure.Queue, sequences []int64) error) func(*cobra.Command, []string) error {
+func onQueue(
+	run func(ctx context.Context, queue *azure.Queue, sequences []int64) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		var sequences []int64
 		for _, arg := range args {
@@ -64,7 +66,8 @@ func (c *cli) peekLetters(ctx context.Context, queue *azure.Queue) ([]azure.Lett
 	letters, err := queue.DeadLetters(ctx, 0, mostLetters+1)
 	if len(letters) > mostLetters {
 		letters = letters[:mostLetters]
-		c.notes.Notice(fmt.Sprintf("only the first %d dead letters are looked at; deal with those, and run this again", mostLetters))
+		c.notes.Notice(fmt.Sprintf("only the first %d dead letters are looked at; deal with those, and run this again",
+			mostLetters))
 	}
 	return letters, err
 }
@@ -78,7 +81,10 @@ type lettersReport struct {
 func (c *cli) listLetters() *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
-		Use: "list", Short: "Say what each dead letter is about, or why it cannot be read", Example: "  holdfast deadletters list", Args: cobra.NoArgs,
+		Use:     "list",
+		Short:   "Say what each dead letter is about, or why it cannot be read",
+		Example: "  holdfast deadletters list",
+		Args:    cobra.NoArgs,
 		RunE: onQueue(func(ctx context.Context, queue *azure.Queue, _ []int64) error {
 			letters, err := c.peekLetters(ctx, queue)
 			if err != nil {
@@ -129,7 +135,11 @@ func noLetter(sequence int64) error {
 }
 
 // chooseLetters checks that the named letters exist; none named stands for all.
-func (c *cli) chooseLetters(ctx context.Context, queue *azure.Queue, named []int64) (letters []azure.Letter, chosen []int64, err error) {
+func (c *cli) chooseLetters(
+	ctx context.Context,
+	queue *azure.Queue,
+	named []int64,
+) (letters []azure.Letter, chosen []int64, err error) {
 	if letters, err = c.peekLetters(ctx, queue); err != nil {
 		return nil, nil, err
 	}
@@ -158,7 +168,9 @@ func (c *cli) replayLetters() *cobra.Command {
 			}
 			removed, err := queue.TakeDeadLetters(ctx, letters, chosen, func(letter azure.Letter) error {
 				if !deadletter.Summarize(letter).Readable {
-					c.notes.Notice(fmt.Sprintf("dead letter %d cannot be read, so expect it back; holdfast deadletters discard is for such", letter.Sequence))
+					c.notes.Notice(fmt.Sprintf(
+						"dead letter %d cannot be read, so expect it back; holdfast deadletters discard is for such",
+						letter.Sequence))
 				}
 				return queue.Send(ctx, deadletter.Replay(letter))
 			})
@@ -173,7 +185,9 @@ func (c *cli) replayLetters() *cobra.Command {
 func (c *cli) discardLetters() *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
-		Use: "discard SEQUENCE…|--all", Short: "Delete dead letters for good", Example: "  holdfast deadletters discard 42",
+		Use:     "discard SEQUENCE…|--all",
+		Short:   "Delete dead letters for good",
+		Example: "  holdfast deadletters discard 42",
 		RunE: onQueue(func(ctx context.Context, queue *azure.Queue, named []int64) error {
 			letters, chosen, err := c.chooseLetters(ctx, queue, named)
 			if err == nil && len(chosen) > 0 && !yes {

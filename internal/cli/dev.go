@@ -30,7 +30,8 @@ func (c *cli) dev() *cobra.Command {
 			return demo.Dev(cmd.Context(), c.stdout, c.stderr, self, options)
 		},
 	}
-	cmd.Flags().VarP((*singlePath)(&options.Declarations), "file", "f", "declarations: a file or a folder (default: a built-in sample)")
+	cmd.Flags().VarP((*singlePath)(&options.Declarations), "file", "f",
+		"declarations: a file or a folder (default: a built-in sample)")
 	cmd.Flags().Var((*singlePath)(&options.Fleet), "fleet", "copy the fleet that dev capture saved in this `FILE`")
 	cmd.AddCommand(c.devCapture(), c.devFail(), c.devRotate(), c.devRemove(), c.devAdd(), c.devSkip())
 	return cmd
@@ -95,7 +96,8 @@ func (c *cli) devRemove() *cobra.Command {
 			return c.askDev(cmd, action)
 		},
 	}
-	cmd.Flags().StringVar(&action.Extension, "extension", "", "the `NAME` of the extension (default: the first that is enforced)")
+	cmd.Flags().StringVar(&action.Extension, "extension", "",
+		"the `NAME` of the extension (default: the first that is enforced)")
 	cmd.Flags().IntVar(&action.Times, "times", 1, "remove it again whenever it is back, up to this `COUNT` in all")
 	return cmd
 }

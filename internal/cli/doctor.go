@@ -15,10 +15,12 @@ func (c *cli) doctor() *cobra.Command {
 	var output format
 	var options doctor.Options
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Check what a deployment depends on, and say how to fix it",
+		Use:   "doctor",
+		Short: "Check what a deployment depends on, and say how to fix it",
 		Long: "Check the credential, state, declarations, vault access, permissions, handlers, event subscriptions, queue and receivers.\n" +
 			"Exit code 1 means that a check failed, or could not be made.",
-		Example: "  holdfast doctor\n  holdfast doctor --output json\n  holdfast doctor --notify platform", Args: cobra.NoArgs,
+		Example: "  holdfast doctor\n  holdfast doctor --output json\n  holdfast doctor --notify platform",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			found, err := doctor.Run(cmd.Context(), options)
 			if err != nil {
@@ -35,7 +37,8 @@ func (c *cli) doctor() *cobra.Command {
 		},
 	}
 	outputFlag(cmd, &output)
-	cmd.Flags().StringSliceVar(&options.Notify, "notify", nil, "send a test to the Receiver of this `NAME`; may be repeated")
+	cmd.Flags().StringSliceVar(&options.Notify, "notify", nil,
+		"send a test to the Receiver of this `NAME`; may be repeated")
 	return cmd
 }
 

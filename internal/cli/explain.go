@@ -13,7 +13,9 @@ func (c *cli) explain() *cobra.Command {
 	var file string
 	var output format
 	cmd := &cobra.Command{
-		Use: "explain -f PATH TARGET", Short: "Say which declarations match a target and why, and what holds it", Args: cobra.ExactArgs(1),
+		Use:     "explain -f PATH TARGET",
+		Short:   "Say which declarations match a target and why, and what holds it",
+		Args:    cobra.ExactArgs(1),
 		Long:    "Show which declarations match a target and why, what they add up to, and how it stands. Nothing is written.\n\n" + targetHelp,
 		Example: "  holdfast explain -f fleet/ rg-prod/web",
 		RunE: func(cmd *cobra.Command, targets []string) error {

@@ -19,7 +19,8 @@ func (c *cli) export() *cobra.Command {
 	var targets []string
 	var options exporter.Options
 	cmd := &cobra.Command{
-		Use: "export --to FORMAT -f PATH [ExtensionSet/NAME…]", Short: "Write an ExtensionSet for CAPZ, Terraform or Bicep",
+		Use:   "export --to FORMAT -f PATH [ExtensionSet/NAME…]",
+		Short: "Write an ExtensionSet for CAPZ, Terraform or Bicep",
 		Long: "Write ExtensionSets for another tool that writes the scale sets, so that it keeps their extensions.\n" +
 			"What that tool cannot express is refused by name. Secrets become its variables.\n\n" +
 			"With --target it reads that scale set, and writes what all declarations add up to on it,\n" +
@@ -60,18 +61,30 @@ func (c *cli) export() *cobra.Command {
 	}
 	fileFlag(cmd, &file)
 	cmd.Flags().StringVar(&options.Format, "to", "", "the `FORMAT`: "+strings.Join(exporter.Formats(), ", "))
-	cmd.Flags().StringVar((*string)(&options.Style), "style", "", "the `STYLE` within that format, as --help lists them")
-	cmd.Flags().StringSliceVar(&options.Extensions, "extension", nil, "write only the extension of this `NAME`; may be repeated")
-	cmd.Flags().StringArrayVar(&targets, "target", nil, "write what all declarations add up to on this `TARGET`; may be repeated")
+	cmd.Flags().StringVar((*string)(&options.Style), "style", "",
+		"the `STYLE` within that format, as --help lists them")
+	cmd.Flags().StringSliceVar(&options.Extensions, "extension", nil,
+		"write only the extension of this `NAME`; may be repeated")
+	cmd.Flags().StringArrayVar(&targets, "target", nil,
+		"write what all declarations add up to on this `TARGET`; may be repeated")
 	choices(cmd, "to", exporter.Formats())
 	// The only error is an unknown flag.
-	_ = cmd.RegisterFlagCompletionFunc("style", func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	_ = cmd.RegisterFlagCompletionFunc("style", func(
+		*cobra.Command,
+		[]string,
+		string,
+	) ([]cobra.Completion, cobra.ShellCompDirective) {
 		return exporter.Styles(options.Format), cobra.ShellCompDirectiveNoFileComp
 	})
 	return cmd
 }
 
-func exportTargets(ctx context.Context, declarations *spec.Declarations, targets []string, o exporter.Options) (*exporter.Result, error) {
+func exportTargets(
+	ctx context.Context,
+	declarations *spec.Declarations,
+	targets []string,
+	o exporter.Options,
+) (*exporter.Result, error) {
 	a, err := open()
 	if err != nil {
 		return nil, err

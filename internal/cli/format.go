@@ -31,7 +31,8 @@ func outputFlag(cmd *cobra.Command, output *format, others ...format) {
 	}
 	cmd.Flags().VarP(choice, "output", "o", phrase.Or(choice.offered))
 	// The only error is an unknown flag.
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(choice.offered, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions(choice.offered, cobra.ShellCompDirectiveNoFileComp))
 }
 
 type formatChoice struct {

@@ -33,7 +33,8 @@ func (c *cli) history() *cobra.Command {
 	var since, until string
 	cmd := &cobra.Command{
 		Use: "history [TARGET…]", Short: "Show what changed, when, who acted, and how long each repair took",
-		Long: "Show the change log of some targets, or of all, from the state. It makes no call to Azure.\n\n" + targetHelp + "\n\n" +
+		Long: "Show the change log of some targets, or of all, from the state. It makes no call to Azure.\n\n" +
+			targetHelp + "\n\n" +
 			"A TIME is " + timeHelp + ".",
 		Example: "  holdfast history --since 24h\n  holdfast history rg-prod/web\n" +
 			"  holdfast history ExtensionSet/base --since 2026-03-01 --until 2026-04-01 --output csv",
@@ -53,13 +54,20 @@ func (c *cli) history() *cobra.Command {
 			return c.showHistory(cmd.Context(), a, targets, period, output)
 		},
 	}
-	cmd.Flags().StringVar(&since, "since", "", "show entries from this `TIME` on, such as 24h (default: all that are kept)")
+	cmd.Flags().StringVar(&since, "since", "",
+		"show entries from this `TIME` on, such as 24h (default: all that are kept)")
 	cmd.Flags().StringVar(&until, "until", "", "show entries from before this `TIME`")
 	outputFlag(cmd, &output, asCSV)
 	return cmd
 }
 
-func (c *cli) showHistory(ctx context.Context, a *app.App, targets []fleet.Target, period state.Period, output format) error {
+func (c *cli) showHistory(
+	ctx context.Context,
+	a *app.App,
+	targets []fleet.Target,
+	period state.Period,
+	output format,
+) error {
 	log, err := a.Records.ChangeLog(ctx, targets, period)
 	if err != nil {
 		return err

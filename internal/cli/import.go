@@ -39,7 +39,9 @@ func (c *cli) importFrom() *cobra.Command {
 	var format, folder, parameters string
 	var extensions, types []string
 	cmd := &cobra.Command{
-		Use: "import --from FORMAT [FILE]", Short: "Make declarations from a live fleet, or another tool's files", Long: importHelp,
+		Use:   "import --from FORMAT [FILE]",
+		Short: "Make declarations from a live fleet, or another tool's files",
+		Long:  importHelp,
 		Example: "  holdfast import --from live > fleet.yaml\n  terraform show -json | holdfast import --from terraform --out fleet/\n" +
 			"  holdfast import --from arm azuredeploy.json --parameters azuredeploy.parameters.json\n" +
 			"  holdfast import --from policy assignment.json definitions/*.json --extension 'AzureMonitor*'",
@@ -64,7 +66,8 @@ func (c *cli) importFrom() *cobra.Command {
 	cmd.Flags().StringVar(&format, "from", "", "the `FORMAT`: "+strings.Join(importer.Formats(), ", "))
 	cmd.Flags().StringVar(&folder, "out", "", "write a file for each declaration into this `FOLDER`, replacing none")
 	cmd.Flags().StringVar(&parameters, "parameters", "", "the parameters `FILE` of an ARM template or a policy")
-	cmd.Flags().StringSliceVar(&extensions, "extension", nil, "import only the extensions with this `NAME` or type; takes * and ?")
+	cmd.Flags().StringSliceVar(&extensions, "extension", nil,
+		"import only the extensions with this `NAME` or type; takes * and ?")
 	cmd.Flags().StringSliceVar(&types, "type", nil, "with --from live, import only this `TYPE`: scaleSet, vm or arc")
 	choices(cmd, "from", importer.Formats())
 	return cmd
@@ -89,7 +92,8 @@ func (c *cli) importFiles(in importer.Input, args []string, parameters string) (
 		}
 		size += len(file.Data)
 		if len(files) > 0 && size > importer.MaxSize {
-			return nil, fmt.Errorf("the files together are larger than the limit of %d MiB; give fewer", importer.MaxSize>>20)
+			return nil, fmt.Errorf("the files together are larger than the limit of %d MiB; give fewer",
+				importer.MaxSize>>20)
 		}
 		files = append(files, file)
 	}
@@ -123,7 +127,8 @@ func (c *cli) deliver(result *importer.Result, folder string) (err error) {
 	if folder != "" {
 		err = c.saveDeclarations(result.Declarations, folder)
 	} else if text := result.Text(); len(text) > spec.MaxFileSize {
-		err = fmt.Errorf("the declarations pass the limit of %d MiB for one file; write them to a folder with --out", spec.MaxFileSize>>20)
+		err = fmt.Errorf("the declarations pass the limit of %d MiB for one file; write them to a folder with --out",
+			spec.MaxFileSize>>20)
 	} else {
 		_, err = c.stdout.Write(text)
 	}
@@ -135,7 +140,8 @@ func (c *cli) deliver(result *importer.Result, folder string) (err error) {
 	}
 	next := "Next: holdfast plan -f " + report.Plain(cmp.Or(folder, "FILE"))
 	if result.Placeholders > 0 {
-		next = "Fill in " + phrase.Count(result.Placeholders, "placeholder") + "; holdfast validate names those that remain."
+		next = "Fill in " + phrase.Count(result.Placeholders, "placeholder") +
+			"; holdfast validate names those that remain."
 	}
 	c.notes.Line("Imported %s, in audit mode. %s", phrase.Count(len(result.Declarations), "declaration"), next)
 	return nil

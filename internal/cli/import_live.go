@@ -99,7 +99,9 @@ func liveScopes(targets, allowed []string) (readings []importer.Reading, err err
 		case err != nil:
 			return nil, err
 		case scope.IsDeclaration():
-			return nil, fmt.Errorf("%s is a declaration; name a subscription, a resource group, a scale set or a machine", scope)
+			return nil, fmt.Errorf(
+				"%s is a declaration; name a subscription, a resource group, a scale set or a machine",
+				scope)
 		case len(allowed) > 0 && !fleet.HasName(allowed, scope.Subscription):
 			return nil, fmt.Errorf("%s lies outside HOLDFAST_SUBSCRIPTIONS; add its subscription there", scope)
 		}

@@ -55,14 +55,22 @@ func (c *cli) inventory() *cobra.Command {
 		},
 	}
 	fileFlag(cmd, &flags.file)
-	cmd.Flags().StringArrayVar(&flags.extensions, "extension", nil, "show only a `PUBLISHER/TYPE`; takes * and ?, and may be repeated")
-	cmd.Flags().BoolVar(&flags.machines, "machines", false, "list every target and machine in the text, as JSON and CSV always do")
-	cmd.Flags().BoolVar(&flags.modelsOnly, "models-only", false, "skip the instances of scale sets, and show the versions that are configured")
+	cmd.Flags().StringArrayVar(&flags.extensions, "extension", nil,
+		"show only a `PUBLISHER/TYPE`; takes * and ?, and may be repeated")
+	cmd.Flags().BoolVar(&flags.machines, "machines", false,
+		"list every target and machine in the text, as JSON and CSV always do")
+	cmd.Flags().BoolVar(&flags.modelsOnly, "models-only", false,
+		"skip the instances of scale sets, and show the versions that are configured")
 	outputFlag(cmd, &flags.output, asCSV)
 	return cmd
 }
 
-func (c *cli) inventoryQuery(ctx context.Context, a *app.App, flags inventoryFlags, names []string) (query inventory.Query, err error) {
+func (c *cli) inventoryQuery(
+	ctx context.Context,
+	a *app.App,
+	flags inventoryFlags,
+	names []string,
+) (query inventory.Query, err error) {
 	query.ModelsOnly = flags.modelsOnly
 	if query.Extensions, err = drift.ParseRules(flags.extensions); err != nil {
 		return query, fmt.Errorf("--extension: %w", err)
@@ -72,7 +80,8 @@ func (c *cli) inventoryQuery(ctx context.Context, a *app.App, flags inventoryFla
 		if err != nil && flags.file != "" {
 			return query, err
 		} else if err != nil {
-			c.notes.Notice("HOLDFAST_DECLARATIONS cannot be read, so nothing is marked as not declared; holdfast validate says why")
+			c.notes.Notice(
+				"HOLDFAST_DECLARATIONS cannot be read, so nothing is marked as not declared; holdfast validate says why")
 		}
 	}
 	if query.Declarations != nil {
@@ -109,7 +118,8 @@ func (c *cli) place(ctx context.Context, a *app.App, declarations *spec.Declarat
 	}
 	for _, group := range placed.ManagementGroups {
 		if !placed.Estate.Knows(group) {
-			c.notes.Notice("the management group " + group + " cannot be read, so whatever it may decide counts as declared")
+			c.notes.Notice("the management group " + group +
+				" cannot be read, so whatever it may decide counts as declared")
 		}
 	}
 	return placed, nil
@@ -139,7 +149,8 @@ func inventoryScopes(
 		return nil, err
 	}
 	if len(subscriptions) == 0 {
-		return nil, errors.New("name a subscription by its id, which az account show prints, or set HOLDFAST_SUBSCRIPTIONS")
+		return nil, errors.New(
+			"name a subscription by its id, which az account show prints, or set HOLDFAST_SUBSCRIPTIONS")
 	}
 	for _, subscription := range subscriptions {
 		scope := fleet.ID{Subscription: subscription}

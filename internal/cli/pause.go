@@ -120,7 +120,8 @@ func (p *pauser) checkBinding(ctx context.Context, shared *state.Fleet) error {
 	}
 	if p.app.Settings.State == "" {
 		return fmt.Errorf("HOLDFAST_STATE is not set, so the pause is recorded in %s, where it stops only your own apply and no handler; "+
-			"set HOLDFAST_STATE to the deployment's state, or to that folder if there is no deployment, and pause again", p.app.State)
+			"set HOLDFAST_STATE to the deployment's state, or to that folder if there is no deployment, and pause again",
+			p.app.State)
 	}
 	if !config.IsURL(p.app.State) {
 		p.noteAlone(p.app.State) // no deployment keeps its state in a folder, so whoever names one means to pause apply

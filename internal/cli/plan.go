@@ -40,9 +40,11 @@ func (c *cli) plan() *cobra.Command {
 		},
 	}
 	fileFlag(cmd, &file)
-	cmd.Flags().Var((*singlePath)(&base), "base", "show only the effect of changes since the declarations at this path or Blob URL")
+	cmd.Flags().Var((*singlePath)(&base), "base",
+		"show only the effect of changes since the declarations at this path or Blob URL")
 	outputFlag(cmd, &output, asCSV, asMarkdown)
-	cmd.Flags().BoolVar(&job.ModelsOnly, "models-only", false, "skip the instances of scale sets, which is much quicker")
+	cmd.Flags().BoolVar(&job.ModelsOnly, "models-only", false,
+		"skip the instances of scale sets, which is much quicker")
 	return cmd
 }
 

@@ -28,7 +28,10 @@ func (w *work) planChange(ctx context.Context, base string, job drift.Job, targe
 		return fmt.Errorf("--base: %w", err)
 	}
 
-	change := impact.Of(impact.Side{Declarations: before.declarations, Plan: basePlan}, impact.Side{Declarations: w.declarations, Plan: plan})
+	change := impact.Of(impact.Side{Declarations: before.declarations, Plan: basePlan}, impact.Side{
+		Declarations: w.declarations,
+		Plan:         plan,
+	})
 	if !change.None() {
 		w.exit = exitDiffers
 	}
@@ -66,13 +69,17 @@ func (w *work) readBase(ctx context.Context, location string) (*work, error) {
 // planDeclared leaves out the targets that name a declaration which these declarations have not.
 func (w *work) planDeclared(ctx context.Context, job drift.Job) (drift.Report, error) {
 	named := len(job.Targets) > 0
-	job.Targets = slices.DeleteFunc(slices.Clone(job.Targets), func(text string) bool { return isUndeclared(w.declarations, text) })
+	job.Targets = slices.DeleteFunc(slices.Clone(job.Targets), func(text string) bool {
+		return isUndeclared(w.declarations, text)
+	})
 	if named && len(job.Targets) == 0 {
 		return drift.Report{}, nil
 	}
 	plan, err := w.plan(ctx, &job, job.Targets)
 	// That the base declares nothing for a target is no fault.
-	plan.Results = slices.DeleteFunc(plan.Results, func(r drift.Result) bool { return r.Conditions.Find(drift.NothingDeclared) != nil })
+	plan.Results = slices.DeleteFunc(plan.Results, func(r drift.Result) bool {
+		return r.Conditions.Find(drift.NothingDeclared) != nil
+	})
 	return plan, err
 }
 

@@ -47,7 +47,8 @@ func (f publishFlags) check(args []string) error {
 func (c *cli) publish() *cobra.Command {
 	var flags publishFlags
 	cmd := &cobra.Command{
-		Use: "publish -f PATH | --list | --diff [VERSION [VERSION]] | --rollback [VERSION]", Short: "Give declarations to the deployment, as one version",
+		Use:   "publish -f PATH | --list | --diff [VERSION [VERSION]] | --rollback [VERSION]",
+		Short: "Give declarations to the deployment, as one version",
 		Long: "Validate declarations, store them as one published version, make it the current one, and print what has changed.\n" +
 			"The deployment takes it up at its next event or sweep (its periodic check); holdfast resync --all starts now.",
 		Example: "  holdfast publish -f fleet/ --message 'Raise the agent to 3.3'\n  holdfast publish --list\n" +
@@ -56,13 +57,17 @@ func (c *cli) publish() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return c.runPublish(cmd.Context(), flags, args) },
 	}
 	cmd.Flags().VarP((*singlePath)(&flags.file), "file", "f", "the file or folder to publish")
-	cmd.Flags().Var((*singlePath)(&flags.to), "to", "a Blob container's URL, or a folder (default $HOLDFAST_DECLARATIONS)")
+	cmd.Flags().Var((*singlePath)(&flags.to), "to",
+		"a Blob container's URL, or a folder (default $HOLDFAST_DECLARATIONS)")
 	cmd.Flags().BoolVar(&flags.list, "list", false, "list the published versions, the latest first")
-	cmd.Flags().BoolVar(&flags.diff, "diff", false, "compare two versions, or one with its predecessor (default: the current one)")
+	cmd.Flags().BoolVar(&flags.diff, "diff", false,
+		"compare two versions, or one with its predecessor (default: the current one)")
 	cmd.Flags().BoolVar(&flags.rollback, "rollback", false, "go back to the version named, or else to the one before")
 	cmd.Flags().StringVar(&flags.note.Author, "author", "", "the `NAME` to record (default: whoever runs this)")
-	cmd.Flags().StringVar(&flags.note.Commit, "commit", "", "the `COMMIT` to record (default: the one that git has checked out at PATH)")
-	cmd.Flags().StringVarP(&flags.note.Message, "message", "m", "", "the `TEXT` to record (default: that commit's subject)")
+	cmd.Flags().StringVar(&flags.note.Commit, "commit", "",
+		"the `COMMIT` to record (default: the one that git has checked out at PATH)")
+	cmd.Flags().StringVarP(&flags.note.Message, "message", "m", "",
+		"the `TEXT` to record (default: that commit's subject)")
 	cmd.MarkFlagsMutuallyExclusive("file", "list", "diff", "rollback")
 	outputFlag(cmd, &flags.output)
 	return cmd
@@ -151,7 +156,9 @@ func (c *cli) showMove(ctx context.Context, archive *publish.Archive, move publi
 			c.out.Declarations(changes)
 			c.out.Line("")
 		}
-		c.out.Line("%s version %s. Handlers take it up at their next message or sweep, or now with holdfast resync --all.", verb, move.To)
+		c.out.Line(
+			"%s version %s. Handlers take it up at their next message or sweep, or now with holdfast resync --all.",
+			verb, move.To)
 	}
 	return nil
 }

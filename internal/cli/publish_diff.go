@@ -19,7 +19,8 @@ type diffReport struct {
 	Changes []compare.Difference `json:"changes"`
 }
 
-// diffRevisions compares two revisions, or one with the revision that it replaced. Without any, it shows the last change.
+// diffRevisions compares two revisions, or one with the revision that it replaced.
+// Without any, it shows the last change.
 func (c *cli) diffRevisions(ctx context.Context, archive *publish.Archive, prefixes []string, output format) error {
 	origins, err := comparedRevisions(ctx, archive, prefixes)
 	if err != nil {
@@ -47,7 +48,11 @@ func (c *cli) diffRevisions(ctx context.Context, archive *publish.Archive, prefi
 }
 
 // comparedRevisions returns the earlier revision, unless there is none, and then the later.
-func comparedRevisions(ctx context.Context, archive *publish.Archive, prefixes []string) (origins []publish.Origin, err error) {
+func comparedRevisions(
+	ctx context.Context,
+	archive *publish.Archive,
+	prefixes []string,
+) (origins []publish.Origin, err error) {
 	if len(prefixes) == 0 {
 		return archive.LastMove(ctx)
 	}

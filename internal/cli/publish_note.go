@@ -37,7 +37,8 @@ func lastCommit(ctx context.Context, path string) (commit, subject string) {
 		dir, name = filepath.Dir(path), filepath.Base(path)
 	}
 	git := func(args ...string) (string, error) {
-		cmd := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "--literal-pathspecs"}, args...)...)
+		cmd := exec.CommandContext(ctx, "git",
+			append([]string{"--no-optional-locks", "--literal-pathspecs"}, args...)...)
 		cmd.Dir = dir
 		output, err := cmd.Output()
 		return strings.TrimSpace(string(output)), err

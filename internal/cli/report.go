@@ -27,7 +27,8 @@ type reportFlags struct {
 func (c *cli) report() *cobra.Command {
 	var flags reportFlags
 	cmd := &cobra.Command{
-		Use: "report --at DATE | --from DATE --to DATE [TARGET…]", Short: "Say whether the extensions were on every machine on some days",
+		Use:   "report --at DATE | --from DATE --to DATE [TARGET…]",
+		Short: "Say whether the extensions were on every machine on some days",
 		Long: "Say whether the extensions were on every machine on a day, from the evidence that was kept then.\n" +
 			"For a range of days it also gives the share of machine time covered, a trend, and every outage.\n" +
 			"A TARGET is a name (web, vm:jump, arc:till), or the id of a scale set, machine, resource group or subscription.\n\n" +
@@ -49,10 +50,12 @@ func (c *cli) report() *cobra.Command {
 	cmd.Flags().StringVar(&flags.at, "at", "", "the `DATE` in UTC: YYYY-MM-DD, today or yesterday")
 	cmd.Flags().StringVar(&flags.from, "from", "", "the first `DATE` of a range")
 	cmd.Flags().StringVar(&flags.to, "to", "", "the last `DATE` of a range (default: yesterday)")
-	cmd.Flags().StringVar(&flags.grace, "grace", "", "tolerate outages that are known to have lasted no longer than this `TIME`, such as 15m")
+	cmd.Flags().StringVar(&flags.grace, "grace", "",
+		"tolerate outages that are known to have lasted no longer than this `TIME`, such as 15m")
 	cmd.Flags().StringArrayVar(&flags.extensions, "extension", nil,
 		"ask about a `PUBLISHER/TYPE`, declared or not; takes * and ?, and may be repeated (default: all that were declared)")
-	cmd.Flags().BoolVar(&flags.allowExceptions, "allow-exceptions", false, "exit 0 if only declared exceptions stand against a yes")
+	cmd.Flags().BoolVar(&flags.allowExceptions, "allow-exceptions", false,
+		"exit 0 if only declared exceptions stand against a yes")
 	cmd.MarkFlagsMutuallyExclusive("at", "from")
 	cmd.MarkFlagsMutuallyExclusive("at", "to")
 	outputFlag(cmd, &flags.output, asCSV, asHTML)
@@ -110,7 +113,9 @@ func reportScope(ctx context.Context, a *app.App, day evidence.Day, names []stri
 	}
 	for _, target := range targets {
 		if target.Set != "" || target.ID.IsDeclaration() {
-			return nil, fmt.Errorf("%s is a declaration: name a scale set, machine, resource group or subscription, or use --extension", target)
+			return nil, fmt.Errorf(
+				"%s is a declaration: name a scale set, machine, resource group or subscription, or use --extension",
+				target)
 		}
 		scope = append(scope, target.ID)
 	}
@@ -122,7 +127,8 @@ func parseDay(flag, text string, now time.Time) (evidence.Day, error) {
 	text = strings.TrimSpace(text)
 	switch strings.ToLower(text) {
 	case "":
-		return "", errors.New("give the day with " + flag + ": YYYY-MM-DD, today or yesterday; --from and --to give a range")
+		return "", errors.New("give the day with " + flag +
+			": YYYY-MM-DD, today or yesterday; --from and --to give a range")
 	case "today":
 		return today, nil
 	case "yesterday":

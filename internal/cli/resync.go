@@ -65,7 +65,8 @@ func (c *cli) resync() *cobra.Command {
 	return cmd
 }
 
-// acceptDepartures lets go of the targets that are subscriptions which have left their management group, and returns the others.
+// acceptDepartures lets go of the targets that are subscriptions which have left their management
+// group, and returns the others.
 func (c *cli) acceptDepartures(ctx context.Context, a *app.App, targets []string) ([]string, error) {
 	accepted, others, err := a.AcceptDepartures(ctx, targets)
 	if err != nil {

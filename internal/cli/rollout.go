@@ -27,7 +27,8 @@ func (c *cli) rollout() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(c.rolloutList(), c.rolloutStatus(), c.rolloutPromote(), c.rolloutAbort(), c.rolloutRetry(), c.rolloutUndo())
+	cmd.AddCommand(c.rolloutList(), c.rolloutStatus(), c.rolloutPromote(), c.rolloutAbort(), c.rolloutRetry(),
+		c.rolloutUndo())
 	return cmd
 }
 
@@ -179,7 +180,8 @@ func (w *rolloutWatcher) doubt(whether string, cause error) {
 func (w *rolloutWatcher) checkEnforcing(ctx context.Context) error {
 	shared, err := w.app.Records.Fleet(ctx)
 	if err == nil && shared.Handlers != nil && shared.Handlers.Mode == spec.Audit {
-		return errors.New("the handlers run with HOLDFAST_MODE=audit, so nothing rolls out; holdfast status shows what they report")
+		return errors.New(
+			"the handlers run with HOLDFAST_MODE=audit, so nothing rolls out; holdfast status shows what they report")
 	}
 	return err
 }

@@ -24,7 +24,10 @@ type rolloutAction struct {
 }
 
 // actOnRollout makes a command that acts on a declaration's revision, and on each of its rotations that is under way.
-func (c *cli) actOnRollout(cmd *cobra.Command, act func(*rolloutAction, context.Context, rollout.Status) error) *cobra.Command {
+func (c *cli) actOnRollout(
+	cmd *cobra.Command,
+	act func(*rolloutAction, context.Context, rollout.Status) error,
+) *cobra.Command {
 	var reason string
 	cmd.Long += "\n\n" + rolloutNameHelp
 	cmd.Args = oneRollout
@@ -76,7 +79,8 @@ func (r *rolloutAction) refuseUncounted(ctx context.Context, name string) error 
 	} else if deployed {
 		next = "a sweep has been asked for, so try again in a moment"
 	}
-	return fmt.Errorf("%s has a new revision whose rollout has not begun, and nothing was changed; %s, or stop all its writes with holdfast pause %s",
+	return fmt.Errorf(
+		"%s has a new revision whose rollout has not begun, and nothing was changed; %s, or stop all its writes with holdfast pause %s",
 		name, next, name)
 }
 
@@ -85,7 +89,8 @@ func (r *rolloutAction) handOver(ctx context.Context) {
 	deployed, err := r.app.AskForSweep(ctx)
 	switch {
 	case err != nil:
-		r.notes.Notice("the handlers take this up at their next sweep, since they could not be told now: " + azure.OneLine(err.Error()))
+		r.notes.Notice("the handlers take this up at their next sweep, since they could not be told now: " +
+			azure.OneLine(err.Error()))
 	case !deployed:
 		r.notes.Notice("no handler uses the state in " + r.app.State + ", so this takes effect with holdfast apply")
 	}
@@ -104,7 +109,8 @@ func (c *cli) rolloutPromote() *cobra.Command {
 		}
 		return r.promote(ctx, status)
 	})
-	cmd.Flags().StringVar(&revision, "revision", "", "refuse unless the revision's `ID` starts so, as rollout status showed it")
+	cmd.Flags().StringVar(&revision, "revision", "",
+		"refuse unless the revision's `ID` starts so, as rollout status showed it")
 	return cmd
 }
 

@@ -15,7 +15,12 @@ import (
 
 // readScaleSets reads the models of the scale sets that some targets stand for, each once and in
 // the order of their ids. It needs the declarations only for a target that names an ExtensionSet.
-func readScaleSets(ctx context.Context, a *app.App, texts []string, declarations *spec.Declarations) ([]*fleet.Resource, error) {
+func readScaleSets(
+	ctx context.Context,
+	a *app.App,
+	texts []string,
+	declarations *spec.Declarations,
+) ([]*fleet.Resource, error) {
 	ctx = azure.Patient(ctx)
 	targets, err := app.Resolve(ctx, texts, a.InAzure())
 	if err != nil {
@@ -39,7 +44,12 @@ func readScaleSets(ctx context.Context, a *app.App, texts []string, declarations
 	return slices.CompactFunc(all, func(x, y *fleet.Resource) bool { return x.ID.Key() == y.ID.Key() }), nil
 }
 
-func scaleSetsOf(ctx context.Context, a *app.App, target fleet.Target, declarations *spec.Declarations) ([]*fleet.Resource, error) {
+func scaleSetsOf(
+	ctx context.Context,
+	a *app.App,
+	target fleet.Target,
+	declarations *spec.Declarations,
+) ([]*fleet.Resource, error) {
 	if target.ID.IsDeclaration() {
 		return nil, fmt.Errorf("%s is not a scale set; holdfast render prints what it amounts to", target)
 	}
@@ -50,7 +60,8 @@ func scaleSetsOf(ctx context.Context, a *app.App, target fleet.Target, declarati
 		return scaleSetsIn(ctx, a, target.ID)
 	}
 	if !a.Settings.HasScope() {
-		return nil, errors.New("HOLDFAST_SUBSCRIPTIONS is not set: set it, or give the id of a scale set, resource group or subscription")
+		return nil, errors.New(
+			"HOLDFAST_SUBSCRIPTIONS is not set: set it, or give the id of a scale set, resource group or subscription")
 	}
 	var declared *spec.ExtensionSet
 	if target.Set != "" {

@@ -50,13 +50,16 @@ func (c *cli) runHandler(ctx context.Context, a *app.App, declarations string) e
 	if err != nil {
 		return err
 	}
-	options.Declarations, options.Source = source.Load, source.Location
+	options.Declarations = source.Load
+	options.Source = source.Location
 	options.Monitor = a.Monitor(options)
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", cmp.Or(a.Settings.Port, "8080")))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp",
+		net.JoinHostPort("127.0.0.1", cmp.Or(a.Settings.Port, "8080")))
 	if err != nil {
 		return fmt.Errorf("FUNCTIONS_CUSTOMHANDLER_PORT: %w", err)
 	}
-	log.Info("listening", zap.Stringer("address", listener.Addr()), zap.String("version", version), zap.String("mode", string(a.Settings.Mode)))
+	log.Info("listening", zap.Stringer("address", listener.Addr()), zap.String("version", version),
+		zap.String("mode", string(a.Settings.Mode)))
 	a.KeepOutcomes()
 	handler := onSweeps(sweepChores(a, source, log), handlers.New(a, sweep.New(options), log))
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, ErrorLog: zap.NewStdLog(log)}

@@ -70,7 +70,8 @@ func (c *cli) status() *cobra.Command {
 		},
 	}
 	outputFlag(cmd, &output, asCSV, asMarkdown, asHTML, asPrometheus)
-	cmd.Flags().StringArrayVar(&required, "require", nil, "exit 2 unless every target has this `PUBLISHER/TYPE`; takes * and ?, and may be repeated")
+	cmd.Flags().StringArrayVar(&required, "require", nil,
+		"exit 2 unless every target has this `PUBLISHER/TYPE`; takes * and ?, and may be repeated")
 	cmd.Flags().BoolVar(&allowExceptions, "allow-exceptions", false, "let a declared exception pass --require")
 	return cmd
 }
@@ -106,16 +107,22 @@ func (c *cli) weighStatus(found status.Report, state string) {
 func unanswered(found status.Report, state string) (problems []error) {
 	unrecorded := found.Unrecorded()
 	for _, asked := range found.Scope {
-		answered := slices.ContainsFunc(found.Results, func(t status.Target) bool { return asked.Covers(t.Target, t.Sets) })
+		answered := slices.ContainsFunc(found.Results, func(t status.Target) bool {
+			return asked.Covers(t.Target, t.Sets)
+		})
 		switch {
 		case slices.Contains(unrecorded, asked):
-			problems = append(problems, fmt.Errorf("nothing is on record for %s; check the name, or wait for a sweep", asked))
+			problems = append(problems,
+				fmt.Errorf("nothing is on record for %s; check the name, or wait for a sweep", asked))
 		case !answered && len(found.Requirements) == 0:
-			problems = append(problems, fmt.Errorf("%s has no status: the last sweep found nothing there that is declared", asked))
+			problems = append(problems,
+				fmt.Errorf("%s has no status: the last sweep found nothing there that is declared", asked))
 		}
 	}
 	if len(found.Scope)+len(found.Results)+len(found.Requirements) == 0 {
-		problems = append(problems, fmt.Errorf("no target is on record in %s; check HOLDFAST_STATE, and that a declaration matches something", state))
+		problems = append(problems,
+			fmt.Errorf("no target is on record in %s; check HOLDFAST_STATE, and that a declaration matches something",
+				state))
 	}
 	return problems
 }

@@ -18,7 +18,10 @@ import (
 func (c *cli) validate() *cobra.Command {
 	var file string
 	cmd := &cobra.Command{
-		Use: "validate -f PATH", Short: "Check declarations, offline", Example: "  holdfast validate -f examples/", Args: cobra.NoArgs,
+		Use:     "validate -f PATH",
+		Short:   "Check declarations, offline",
+		Example: "  holdfast validate -f examples/",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			declarations, err := readAlone(cmd.Context(), file)
 			if err != nil {
@@ -28,7 +31,8 @@ func (c *cli) validate() *cobra.Command {
 				return err
 			}
 			for _, set := range declarations.DeclaredSets() {
-				c.out.Line("ExtensionSet/%s  %s, %s", set.Name, phrase.Count(len(set.Extensions), "extension"), set.Mode)
+				c.out.Line("ExtensionSet/%s  %s, %s",
+					set.Name, phrase.Count(len(set.Extensions), "extension"), set.Mode)
 				c.out.Ownership("  ", set.Ownership)
 			}
 			for _, target := range declarations.Targets {

@@ -127,7 +127,10 @@ func Load() (Settings, error) {
 	if err := envconfig.Process("", &s); err != nil {
 		return s, err
 	}
-	for _, text := range []*string{&s.Declarations, &s.State, &s.Queue, &s.OutcomeTopic, &s.Cloud, &s.ARMEndpoint, &s.CAFile, &s.LogLevel, &s.EvidenceDays, &s.Port} {
+	for _, text := range []*string{
+		&s.Declarations, &s.State, &s.Queue, &s.OutcomeTopic, &s.Cloud, &s.ARMEndpoint, &s.CAFile, &s.LogLevel,
+		&s.EvidenceDays, &s.Port,
+	} {
 		*text = strings.TrimSpace(*text)
 	}
 	s.LocalAzure = strings.TrimSpace(s.LocalAzure)
@@ -143,7 +146,8 @@ func (s Settings) check() error {
 	var problems []error
 	checkTime := func(name string, d Duration) {
 		if d == badDuration {
-			problems = append(problems, fmt.Errorf("%s is %q: give a time between 100ms and 5m, such as 30s", name, os.Getenv(name)))
+			problems = append(problems,
+				fmt.Errorf("%s is %q: give a time between 100ms and 5m, such as 30s", name, os.Getenv(name)))
 		}
 	}
 	checkTime("HOLDFAST_POLL_INTERVAL", s.PollInterval)
@@ -155,17 +159,24 @@ func (s Settings) check() error {
 		problems = append(problems, fmt.Errorf("HOLDFAST_LOG_LEVEL is %q: use debug, info, warn or error", s.LogLevel))
 	}
 	if s.LocalClock != "" && s.LocalAzure == "" {
-		problems = append(problems, errors.New("HOLDFAST_LOCAL_CLOCK is set without HOLDFAST_LOCAL_AZURE: only a local Azure has a clock of its own"))
+		problems = append(problems,
+			errors.New(
+				"HOLDFAST_LOCAL_CLOCK is set without HOLDFAST_LOCAL_AZURE: only a local Azure has a clock of its own"))
 	}
 	if s.TroubleLimit() < 0 {
-		problems = append(problems, fmt.Errorf("HOLDFAST_TROUBLE_AFTER is %q: give a time between 1s and 168h, such as 30m", s.TroubleAfter))
+		problems = append(problems,
+			fmt.Errorf("HOLDFAST_TROUBLE_AFTER is %q: give a time between 1s and 168h, such as 30m", s.TroubleAfter))
 	}
 	if s.Retention() < 0 {
-		problems = append(problems, fmt.Errorf("HOLDFAST_EVIDENCE_DAYS is %q: give a number of days up to 36500, or 0 to keep evidence for ever", s.EvidenceDays))
+		problems = append(problems,
+			fmt.Errorf(
+				"HOLDFAST_EVIDENCE_DAYS is %q: give a number of days up to 36500, or 0 to keep evidence for ever",
+				s.EvidenceDays))
 	}
 	for _, id := range s.Subscriptions {
 		if !fleet.IsSubscription(id) {
-			problems = append(problems, fmt.Errorf("HOLDFAST_SUBSCRIPTIONS holds %q: give subscription ids (GUIDs), separated by commas", id))
+			problems = append(problems,
+				fmt.Errorf("HOLDFAST_SUBSCRIPTIONS holds %q: give subscription ids (GUIDs), separated by commas", id))
 		}
 	}
 	for _, name := range s.ManagementGroups {

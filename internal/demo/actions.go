@@ -45,7 +45,8 @@ func (a Fail) do(_ context.Context, w *workbench) ([]string, error) {
 		return []string{a.Extension + " works again when it next runs; what has failed stays so until then"}, nil
 	}
 	if known := w.extensionNames(); !fleet.HasName(known, a.Extension) {
-		return nil, fmt.Errorf("no extension is called %.200q here; there are %s", a.Extension, phrase.List(known, namesShown))
+		return nil, fmt.Errorf("no extension is called %.200q here; there are %s",
+			a.Extension, phrase.List(known, namesShown))
 	}
 	if majorMinor.FindString(a.Version) != a.Version {
 		return nil, fmt.Errorf("give the version as it is declared, such as 1.33, and not %.40q", a.Version)
@@ -117,7 +118,8 @@ func (a Rotate) do(_ context.Context, w *workbench) ([]string, error) {
 	}
 	switch {
 	case len(chosen) == 0 && pinned:
-		return nil, errors.New("the declarations pin that secret to a version, so a new one would change nothing; edit the version in its URL")
+		return nil, errors.New(
+			"the declarations pin that secret to a version, so a new one would change nothing; edit the version in its URL")
 	case len(chosen) == 0 && len(secrets) == 0:
 		return nil, errors.New("the declarations have no secret")
 	case len(chosen) == 0:
@@ -127,7 +129,8 @@ func (a Rotate) do(_ context.Context, w *workbench) ([]string, error) {
 		}
 		slices.Sort(names)
 		// It is not quoted, since it may be a secret's value.
-		return nil, fmt.Errorf("no secret of that name is in use; the declarations have %s", phrase.List(slices.Compact(names), namesShown))
+		return nil, fmt.Errorf("no secret of that name is in use; the declarations have %s",
+			phrase.List(slices.Compact(names), namesShown))
 	}
 	var lines []string
 	for _, ref := range chosen {
@@ -173,7 +176,9 @@ func (w *workbench) concrete(ref spec.SecretRef) []spec.SecretRef {
 		return []spec.SecretRef{ref}
 	}
 	pattern := targetReference.ReplaceAllString(ref.String(), "*")
-	return slices.DeleteFunc(w.vaults.asked(), func(read spec.SecretRef) bool { return !spec.Glob(pattern, read.String()) })
+	return slices.DeleteFunc(w.vaults.asked(), func(read spec.SecretRef) bool {
+		return !spec.Glob(pattern, read.String())
+	})
 }
 
 // Add makes a new scale set or machine, as another writer would.
@@ -211,19 +216,24 @@ func (a Add) do(_ context.Context, w *workbench) ([]string, error) {
 		switch wave := waveOf(declared, set); {
 		case !declared.Matches(set):
 		case wave >= 0:
-			matches = append(matches, fmt.Sprintf("%s, in the wave %q", declared.Name, declared.Rollout.Waves[wave].Name))
+			matches = append(matches,
+				fmt.Sprintf("%s, in the wave %q", declared.Name, declared.Rollout.Waves[wave].Name))
 		default:
 			matches = append(matches, declared.Name)
 		}
 	}
 	matchedBy := cmp.Or(strings.Join(matches, "; "), "no declaration")
-	return []string{fmt.Sprintf("%s is new (%s, %s), and is matched by %s", nameOf(set.ID), set.OS, set.Location, matchedBy)}, nil
+	return []string{
+		fmt.Sprintf("%s is new (%s, %s), and is matched by %s", nameOf(set.ID), set.OS, set.Location, matchedBy),
+	}, nil
 }
 
 func (a Add) describe(w *workbench) (*fleet.Resource, error) {
 	name, valid := fleet.ParseShortName(a.Name)
 	if !valid {
-		return nil, fmt.Errorf("%.200q is not a name for a target; give NAME, GROUP/NAME or SUBSCRIPTION/GROUP/NAME, after vm: or arc: for a machine", a.Name)
+		return nil, fmt.Errorf(
+			"%.200q is not a name for a target; give NAME, GROUP/NAME or SUBSCRIPTION/GROUP/NAME, after vm: or arc: for a machine",
+			a.Name)
 	}
 	os := fleet.OS(strings.ToLower(string(a.OS)))
 	if os != "" && os != fleet.Linux && os != fleet.Windows {
@@ -234,7 +244,11 @@ func (a Add) describe(w *workbench) (*fleet.Resource, error) {
 		return nil, err
 	}
 	set := &fleet.Resource{
-		ID:       fleet.ID{Subscription: like.ID.Subscription, Group: cmp.Or(name.Group, like.ID.Group), Name: name.Name},
+		ID: fleet.ID{
+			Subscription: like.ID.Subscription,
+			Group:        cmp.Or(name.Group, like.ID.Group),
+			Name:         name.Name,
+		},
 		Location: regions([]string{cmp.Or(a.Location, like.Location)})[0],
 		OS:       cmp.Or(os, like.OS, fleet.Linux),
 		Tags:     map[string]string{},
@@ -272,7 +286,10 @@ func (a Add) example(w *workbench) (*fleet.Resource, error) {
 			return set, nil
 		}
 	}
-	return &fleet.Resource{ID: fleet.ID{Subscription: arm.DefaultSubscription, Group: "rg-dev"}, Location: arm.DefaultLocation}, nil
+	return &fleet.Resource{
+		ID:       fleet.ID{Subscription: arm.DefaultSubscription, Group: "rg-dev"},
+		Location: arm.DefaultLocation,
+	}, nil
 }
 
 // Skip puts the clock forward.
@@ -289,7 +306,8 @@ const longestSkip = 366 * 24 * time.Hour
 func (a Skip) do(ctx context.Context, w *workbench) ([]string, error) {
 	by, why := a.By, ""
 	if by == 0 {
-		by, why = longestSoak(w.declarations), ", the longest soak that is declared"
+		by = longestSoak(w.declarations)
+		why = ", the longest soak that is declared"
 	}
 	switch {
 	case by == 0:
@@ -307,7 +325,9 @@ func (a Skip) do(ctx context.Context, w *workbench) ([]string, error) {
 		return nil, err
 	}
 	w.askForSweep()
-	return []string{fmt.Sprintf("skipped %s%s; the local clock now reads %s", shortDuration(by), why, phrase.Time(w.clock.now()))}, nil
+	return []string{
+		fmt.Sprintf("skipped %s%s; the local clock now reads %s", shortDuration(by), why, phrase.Time(w.clock.now())),
+	}, nil
 }
 
 func longestSoak(declarations *spec.Declarations) (longest time.Duration) {

@@ -53,11 +53,13 @@ func (s *story) badVersion(ctx context.Context) error {
 		return errors.New("the rollout was not rolled back")
 	}
 	const writes = 4 // the bad version and its undoing, both on the smaller one
-	if err := errors.Join(err, s.expect(smallEdge, edr(goodVersion), writes), s.expect(largeEdge, edr(goodVersion), writes)); err != nil {
+	if err := errors.Join(err, s.expect(smallEdge, edr(goodVersion), writes),
+		s.expect(largeEdge, edr(goodVersion), writes)); err != nil {
 		return err
 	}
 
-	s.say("That holds until the declaration changes. The team declares " + goodVersion + " again, which needs no write.")
+	s.say("That holds until the declaration changes. The team declares " + goodVersion +
+		" again, which needs no write.")
 	return errors.Join(s.declareEDR(ctx, goodVersion), s.expectWrites(writes))
 }
 

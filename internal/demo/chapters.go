@@ -152,7 +152,8 @@ func (s *story) rotation(ctx context.Context) error {
 	if err := s.expect("api", agent(s.token), 1); err != nil {
 		return err
 	}
-	s.say("Then the token is rotated. No declaration changes, and Azure never shows protected settings. The vault's event is enough.")
+	s.say(
+		"Then the token is rotated. No declaration changes, and Azure never shows protected settings. The vault's event is enough.")
 	s.SubscribeVault(s.Vault, s.VaultHost())
 	s.host.Pause()
 	s.newToken()

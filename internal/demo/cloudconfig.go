@@ -30,10 +30,16 @@ kubernetes: {kubeconfig: {secretUrl: "%s"}}
 nodes: {match: {names: [workers]}, linux: {restart: [kubelet]}}
 `
 
-var workers = arm.ScaleSet{Name: "workers", Policy: arm.Manual, Capacity: 2, Extensions: []arm.Extension{bootstrap, login}}
+var workers = arm.ScaleSet{
+	Name:       "workers",
+	Policy:     arm.Manual,
+	Capacity:   2,
+	Extensions: []arm.Extension{bootstrap, login},
+}
 
 func (s *story) cloudConfig(ctx context.Context) error {
-	s.say("A Kubernetes cluster reads its Azure credential from azure.json. The team declares that file for the cluster's Secret and for the nodes of workers.")
+	s.say(
+		"A Kubernetes cluster reads its Azure credential from azure.json. The team declares that file for the cluster's Secret and for the nodes of workers.")
 	cluster, kubeconfig, err := s.StartKubernetes()
 	if err != nil {
 		return err
@@ -44,7 +50,8 @@ func (s *story) cloudConfig(ctx context.Context) error {
 		return err
 	}
 	id, err := s.ARM.AddScaleSet(workers)
-	err = errors.Join(err, s.declare("cloud", fmt.Sprintf(cloudDeclaration, s.SecretURL("client-secret"), s.SecretURL("kubeconfig"))))
+	err = errors.Join(err,
+		s.declare("cloud", fmt.Sprintf(cloudDeclaration, s.SecretURL("client-secret"), s.SecretURL("kubeconfig"))))
 	if err != nil {
 		return err
 	}
@@ -60,7 +67,8 @@ func (s *story) cloudConfig(ctx context.Context) error {
 	}
 	credential = s.newCredential()
 	_, err = s.await(ctx)
-	if err := errors.Join(err, s.expectCredential(cluster, credential, 1), s.quoteCommand(ctx, "status", "CloudConfig/shop")); err != nil {
+	if err := errors.Join(err, s.expectCredential(cluster, credential, 1),
+		s.quoteCommand(ctx, "status", "CloudConfig/shop")); err != nil {
 		return err
 	}
 
@@ -69,7 +77,8 @@ func (s *story) cloudConfig(ctx context.Context) error {
 		return err
 	}
 	_, err = s.await(ctx)
-	return errors.Join(err, s.expectCredential(cluster, credential, 2), s.expectWrites(4), s.quoteCommand(ctx, "status", "CloudConfig/shop"))
+	return errors.Join(err, s.expectCredential(cluster, credential, 2), s.expectWrites(4),
+		s.quoteCommand(ctx, "status", "CloudConfig/shop"))
 }
 
 func (s *story) newCredential() string {

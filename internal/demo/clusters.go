@@ -15,7 +15,9 @@ func (w *workbench) groundClusters(declarations *spec.Declarations) (err error) 
 		jsonvalue.MapStrings(jsonvalue.Encode(c), func(_, text string) string {
 			group, below, isID := fleet.SplitID(text)
 			// What lies in another Cluster's group is most likely that one's to create.
-			theirs := slices.ContainsFunc(clusters, func(other *spec.Cluster) bool { return other != c && other.Group().Contains(group) })
+			theirs := slices.ContainsFunc(clusters, func(other *spec.Cluster) bool {
+				return other != c && other.Group().Contains(group)
+			})
 			if _, exists := w.ARM.Resource(text); err == nil && isID && len(below) > 0 && !theirs && !exists {
 				err = w.ARM.AddResource(text, "")
 			}

@@ -33,7 +33,8 @@ type Action interface {
 // Ask has the dev that the settings name carry out an action, and returns the lines that say what it did.
 func Ask(ctx context.Context, settings config.Settings, action Action) ([]string, error) {
 	if settings.LocalAzure == "" {
-		return nil, errors.New("this acts on a local Azure: start holdfast dev > dev.env in another terminal, and load dev.env here")
+		return nil, errors.New(
+			"this acts on a local Azure: start holdfast dev > dev.env in another terminal, and load dev.env here")
 	}
 	session, err := azure.NewSession(settings)
 	if err != nil {
@@ -43,14 +44,17 @@ func Ask(ctx context.Context, settings config.Settings, action Action) ([]string
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, settings.LocalAzure+action.path(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, settings.LocalAzure+action.path(),
+		bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set(keyHeader, os.Getenv("IDENTITY_HEADER"))
 	response, err := session.Transport().Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("the local Azure does not answer; if dev has been restarted, load its settings again: %w", err)
+		return nil, fmt.Errorf(
+			"the local Azure does not answer; if dev has been restarted, load its settings again: %w",
+			err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxMessage))
@@ -76,7 +80,8 @@ func route[A Action](w *workbench, mux *http.ServeMux) {
 	var zero A
 	mux.HandleFunc("POST "+zero.path(), func(reply http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get(keyHeader)), []byte(w.Identity.Header())) != 1 {
-			http.Error(reply, "IDENTITY_HEADER is not this local Azure's; load its settings again", http.StatusUnauthorized)
+			http.Error(reply, "IDENTITY_HEADER is not this local Azure's; load its settings again",
+				http.StatusUnauthorized)
 			return
 		}
 		var action A

@@ -39,7 +39,8 @@ func (w *workbench) copyFleet(copied *shape.Fleet, declarations *spec.Declaratio
 		instances += s.Instances
 	}
 	w.fleet.copied = true
-	w.log.line("azure", fmt.Sprintf("has a copy of %s, with %s", count(len(w.fleet.sets), "scale set"), count(instances, "instance")))
+	w.log.line("azure",
+		fmt.Sprintf("has a copy of %s, with %s", count(len(w.fleet.sets), "scale set"), count(instances, "instance")))
 }
 
 // warnOfTags names the tags that selectors ask for, and that a shape cannot tell of.
@@ -49,7 +50,9 @@ func (w *workbench) warnOfTags(declarations *spec.Declarations) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(shape.TagPatterns(declarations))) {
 		if !fleet.HasName(w.shape.Tags, name) {
-			w.log.line("dev", "the tag "+name+" was not captured, so no copied scale set has it; capture again with these declarations")
+			w.log.line("dev",
+				"the tag "+name+
+					" was not captured, so no copied scale set has it; capture again with these declarations")
 		}
 	}
 }

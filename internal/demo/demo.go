@@ -56,7 +56,10 @@ func (s *story) tell(ctx context.Context) error {
 		}
 	}
 	s.print("\n")
-	s.paragraph("", fmt.Sprintf("The fleet is as declared, after %.0f seconds. To try declarations of your own: holdfast dev -f PATH", time.Since(s.began).Seconds()))
+	s.paragraph("",
+		fmt.Sprintf(
+			"The fleet is as declared, after %.0f seconds. To try declarations of your own: holdfast dev -f PATH",
+			time.Since(s.began).Seconds()))
 	return s.writeErr
 }
 
@@ -73,6 +76,10 @@ func (s *story) deploy(ctx context.Context) (err error) {
 	if err := s.declare("login", loginDeclaration); err != nil {
 		return err
 	}
-	s.host, err = s.StartHost(ctx, s.executable, funchost.Options{Settings: s.settings, ManualTimers: true, OnInvocation: s.journal.invocation})
+	s.host, err = s.StartHost(ctx, s.executable, funchost.Options{
+		Settings:     s.settings,
+		ManualTimers: true,
+		OnInvocation: s.journal.invocation,
+	})
 	return err
 }

@@ -95,14 +95,29 @@ func (f *derivedFleet) needs(declared *spec.ExtensionSet) []need {
 	var all []need
 	for i, t := range types {
 		isOfType := func(set *fleet.Resource) bool { return set.ID.Type == t }
-		whole := need{declared: declared, about: declared.Name, types: types[i : i+1], holds: isOfType, count: 1, optional: i > 0}
+		whole := need{
+			declared: declared,
+			about:    declared.Name,
+			types:    types[i : i+1],
+			holds:    isOfType,
+			count:    1,
+			optional: i > 0,
+		}
 		if t == fleet.ScaleSetType && !f.copied {
 			whole.count = setsEach
 		}
 		all = append(all, whole)
 	}
 	part := func(about, word string, within spec.Selector, holds func(*fleet.Resource) bool) need {
-		return need{declared: declared, about: about + " of " + declared.Name, word: word, types: types, within: within, holds: holds, count: 1}
+		return need{
+			declared: declared,
+			about:    about + " of " + declared.Name,
+			word:     word,
+			types:    types,
+			within:   within,
+			holds:    holds,
+			count:    1,
+		}
 	}
 	waves := declared.Rollout.Waves
 	for i, wave := range waves {
@@ -118,7 +133,9 @@ func (f *derivedFleet) needs(declared *spec.ExtensionSet) []need {
 		all = append(all, n)
 	}
 	if len(waves) > 0 && !f.copied {
-		rest := part("the last wave", "rest", spec.Selector{}, func(set *fleet.Resource) bool { return waveOf(declared, set) < 0 })
+		rest := part("the last wave", "rest", spec.Selector{}, func(set *fleet.Resource) bool {
+			return waveOf(declared, set) < 0
+		})
 		rest.optional = true
 		rest.count = f.enoughFor(declared, len(waves))
 		all = append(all, rest)
@@ -130,7 +147,8 @@ func (f *derivedFleet) needs(declared *spec.ExtensionSet) []need {
 	return all
 }
 
-// enoughFor returns how many scale sets must fit a wave for one to be left, once earlier waves have taken their percentages.
+// enoughFor returns how many scale sets must fit a wave for one to be left,
+// once earlier waves have taken their percentages.
 func (f *derivedFleet) enoughFor(declared *spec.ExtensionSet, index int) int {
 	if f.copied {
 		return 1
@@ -153,7 +171,9 @@ func (f *derivedFleet) enoughFor(declared *spec.ExtensionSet, index int) int {
 
 // waveOf returns the index of the first wave that takes all that it matches, and matches a scale set; or -1.
 func waveOf(declared *spec.ExtensionSet, set *fleet.Resource) int {
-	return slices.IndexFunc(declared.Rollout.Waves, func(wave spec.Wave) bool { return wave.Percent == 0 && wave.Match.Matches(set) })
+	return slices.IndexFunc(declared.Rollout.Waves, func(wave spec.Wave) bool {
+		return wave.Percent == 0 && wave.Match.Matches(set)
+	})
 }
 
 // mayTake reports whether a wave with a percentage may take a scale set.
@@ -200,7 +220,8 @@ func isExcepted(declared *spec.ExtensionSet, set *fleet.Resource) bool {
 // isTaken reports whether the fleet has that scale set or, with anywhere, a namesake in another subscription.
 func (f *derivedFleet) isTaken(id fleet.ID, anywhere bool) bool {
 	return slices.ContainsFunc(f.sets, func(other *fleet.Resource) bool {
-		sameName := other.ID.Type == id.Type && strings.EqualFold(other.ID.Name, id.Name) && strings.EqualFold(other.ID.Group, id.Group)
+		sameName := other.ID.Type == id.Type && strings.EqualFold(other.ID.Name, id.Name) &&
+			strings.EqualFold(other.ID.Group, id.Group)
 		return sameName && (anywhere || other.ID.Subscription == id.Subscription)
 	})
 }

@@ -64,7 +64,12 @@ func Dev(ctx context.Context, out, log io.Writer, executable string, o DevOption
 	if config.IsURL(o.Declarations) {
 		return errors.New("dev reaches nothing beyond this machine: name a file or a folder of declarations, not a URL")
 	}
-	w := &workbench{clock: &clock{}, vaults: newVaults(), sweeps: make(chan struct{}, 1), failures: map[string][]func(){}}
+	w := &workbench{
+		clock:    &clock{},
+		vaults:   newVaults(),
+		sweeps:   make(chan struct{}, 1),
+		failures: map[string][]func(){},
+	}
 	w.log = &activity{out: log, now: w.clock.now}
 	if o.Fleet != "" {
 		if w.shape, err = shape.Read(o.Fleet); err != nil {
@@ -154,7 +159,8 @@ func (w *workbench) growFleet(declarations *spec.Declarations) error {
 		}
 		w.log.line("azure", line)
 		if w.watched != nil && !slices.Contains(w.watched, set.Subscription) {
-			w.log.line("dev", "the handlers do not watch subscription "+set.Subscription+"; start dev again to include it")
+			w.log.line("dev",
+				"the handlers do not watch subscription "+set.Subscription+"; start dev again to include it")
 		}
 	}
 	for _, name := range unmatched {
@@ -168,7 +174,11 @@ func (w *workbench) offerExtensions(declarations *spec.Declarations) {
 	for _, declared := range declarations.ExtensionSets {
 		for _, e := range declared.Extensions {
 			if e.Version != "" {
-				w.ARM.AddToCatalogue(arm.Offer{Publisher: e.Publisher, Type: e.Type, Versions: []string{e.Version + ".0"}})
+				w.ARM.AddToCatalogue(arm.Offer{
+					Publisher: e.Publisher,
+					Type:      e.Type,
+					Versions:  []string{e.Version + ".0"},
+				})
 			}
 		}
 	}
@@ -215,7 +225,11 @@ func (w *workbench) deploy(ctx context.Context) (err error) {
 	settings := maps.Clone(w.settings)
 	settings["HOLDFAST_SWEEP_SCHEDULE"] = "0 * * * * *"
 	w.ARM.After(arm.Match{Kind: arm.Write, Principal: identity.Holdfast}, w.log.write)
-	w.host, err = w.StartHost(ctx, w.executable, funchost.Options{Settings: settings, OnLog: w.log.handlerLog, OnInvocation: w.log.invocation})
+	w.host, err = w.StartHost(ctx, w.executable, funchost.Options{
+		Settings:     settings,
+		OnLog:        w.log.handlerLog,
+		OnInvocation: w.log.invocation,
+	})
 	return err
 }
 
@@ -242,7 +256,10 @@ func (w *workbench) introduce(out io.Writer) error {
 	settings := w.Settings()
 	maps.Copy(settings, w.settings)
 	// Any of these, left over in the shell, would have a command reach for a real Azure, or disagree with the handlers.
-	for _, name := range []string{"AZURE_TOKEN_CREDENTIALS", "AZURE_CLIENT_ID", "HOLDFAST_CLOUD", "HOLDFAST_MANAGEMENT_GROUPS", "HOLDFAST_MODE", "HOLDFAST_OUTCOME_TOPIC"} {
+	for _, name := range []string{
+		"AZURE_TOKEN_CREDENTIALS", "AZURE_CLIENT_ID", "HOLDFAST_CLOUD", "HOLDFAST_MANAGEMENT_GROUPS", "HOLDFAST_MODE",
+		"HOLDFAST_OUTCOME_TOPIC",
+	} {
 		settings[name] = ""
 	}
 	var exports strings.Builder

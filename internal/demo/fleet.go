@@ -47,10 +47,27 @@ extensions:
 // What the declarations mean, written out a second time, so that the fleet is
 // checked without the code that corrects it.
 var (
-	login   = arm.Extension{Name: "AADSSHLoginForLinux", Publisher: "Microsoft.Azure.ActiveDirectory", Type: "AADSSHLoginForLinux", Version: "1.0", AutoUpgradeMinorVersion: true}
-	monitor = arm.Extension{Name: "AzureMonitorLinuxAgent", Publisher: "Microsoft.Azure.Monitor", Type: "AzureMonitorLinuxAgent", Version: "1.33"}
+	login = arm.Extension{
+		Name:                    "AADSSHLoginForLinux",
+		Publisher:               "Microsoft.Azure.ActiveDirectory",
+		Type:                    "AADSSHLoginForLinux",
+		Version:                 "1.0",
+		AutoUpgradeMinorVersion: true,
+	}
+	monitor = arm.Extension{
+		Name:      "AzureMonitorLinuxAgent",
+		Publisher: "Microsoft.Azure.Monitor",
+		Type:      "AzureMonitorLinuxAgent",
+		Version:   "1.33",
+	}
 	// bootstrap is the rival's own. No declaration names it, so it must survive, secret and all.
-	bootstrap = arm.Extension{Name: "bootstrap", Publisher: "Microsoft.Azure.Extensions", Type: "CustomScript", Version: "2.1", Protected: `{"commandToExecute":"./join.sh"}`}
+	bootstrap = arm.Extension{
+		Name:      "bootstrap",
+		Publisher: "Microsoft.Azure.Extensions",
+		Type:      "CustomScript",
+		Version:   "2.1",
+		Protected: `{"commandToExecute":"./join.sh"}`,
+	}
 )
 
 func agent(token string) arm.Extension {
@@ -75,7 +92,8 @@ func startingFleet() []arm.ScaleSet {
 func idOf(name string) string { return arm.ScaleSet{Name: name}.ID() }
 
 func same(have, want arm.Extension) bool {
-	return have.Publisher == want.Publisher && have.Type == want.Type && have.Version == want.Version && have.Protected == want.Protected
+	return have.Publisher == want.Publisher && have.Type == want.Type && have.Version == want.Version &&
+		have.Protected == want.Protected
 }
 
 // reach says whether the model has an extension, and on how many instances it works.
@@ -95,7 +113,8 @@ func describeReach(set arm.Snapshot, want arm.Extension) string {
 	if !inModel {
 		where = "is missing from the model"
 	}
-	return fmt.Sprintf("%s: %s %s, and runs on %d of %d instances", set.Name, want.Name, where, instances, len(set.Instances))
+	return fmt.Sprintf("%s: %s %s, and runs on %d of %d instances",
+		set.Name, want.Name, where, instances, len(set.Instances))
 }
 
 // verify fails unless a scale set has these extensions and no others, in its model and on every instance.

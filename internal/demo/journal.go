@@ -56,14 +56,25 @@ func (j *journal) write(call arm.Call) arm.Verdict {
 func (j *journal) invocation(inv funchost.Invocation) {
 	now, trigger := time.Now(), readNotice(inv.Body)
 	if inv.Err != nil {
-		j.add(entry{at: now, label: "handler", text: inv.Function + " failed: " + inv.Err.Error(), status: drift.Failed})
+		j.add(entry{
+			at:     now,
+			label:  "handler",
+			text:   inv.Function + " failed: " + inv.Err.Error(),
+			status: drift.Failed,
+		})
 		return
 	}
 	for _, result := range resultsOf(inv) {
-		e := entry{at: now, label: "handler", status: result.Status, text: "takes " + trigger.String() + ": " + result.Target.Name}
+		e := entry{
+			at:     now,
+			label:  "handler",
+			status: result.Status,
+			text:   "takes " + trigger.String() + ": " + result.Target.Name,
+		}
 		continues := trigger.echo() || trigger.Type == "holdfast.followup"
 		switch {
-		case continues && (result.Status == drift.Pending || result.Status == drift.Contested || result.Status == drift.Held):
+		case continues &&
+			(result.Status == drift.Pending || result.Status == drift.Contested || result.Status == drift.Held):
 			continue // it is waiting for Azure, or its write speaks for it
 		case result.Status != drift.Pending:
 			e.text += " is " + strings.ReplaceAll(string(result.Status), "-", " ")

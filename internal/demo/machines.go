@@ -17,8 +17,11 @@ extensions:
 `
 
 func (s *story) machines(ctx context.Context) error {
-	s.say("The same extension is declared for single machines: two virtual machines, one of them stopped, and a server that Azure Arc connects.")
-	jump, stopped, rack := arm.VM{Name: "jump", SystemIdentity: true}, arm.VM{Name: "lab", SystemIdentity: true, Stopped: true}, arm.ArcMachine{Name: "rack"}
+	s.say(
+		"The same extension is declared for single machines: two virtual machines, one of them stopped, and a server that Azure Arc connects.")
+	jump := arm.VM{Name: "jump", SystemIdentity: true}
+	stopped := arm.VM{Name: "lab", SystemIdentity: true, Stopped: true}
+	rack := arm.ArcMachine{Name: "rack"}
 	_, errJump := s.ARM.AddVM(jump)
 	_, errStopped := s.ARM.AddVM(stopped)
 	_, errRack := s.ARM.AddArcMachine(rack)

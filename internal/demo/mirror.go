@@ -24,7 +24,13 @@ type mirror struct {
 }
 
 func newMirror(azure *emulator.Azure, vaults *vaults, source, dir string) *mirror {
-	m := &mirror{azure: azure, vaults: vaults, source: source, copy: dir, clusters: map[spec.SecretRef]*kubeapi.Server{}}
+	m := &mirror{
+		azure:    azure,
+		vaults:   vaults,
+		source:   source,
+		copy:     dir,
+		clusters: map[spec.SecretRef]*kubeapi.Server{},
+	}
 	if info, err := os.Stat(source); err == nil && !info.IsDir() {
 		m.copy = filepath.Join(dir, filepath.Base(source))
 	}
@@ -57,7 +63,9 @@ func (m *mirror) provideClusters(declarations *spec.Declarations) error {
 			continue
 		} else if k.Kubeconfig.SecretURL == nil || k.Kubeconfig.Context != "" {
 			// A file would lead to a real cluster, whose Secret would be given a made-up credential.
-			return fmt.Errorf("%s: dev reaches no real cluster, and stands in only for a kubeconfig that has secretUrl and no context", config.Position)
+			return fmt.Errorf(
+				"%s: dev reaches no real cluster, and stands in only for a kubeconfig that has secretUrl and no context",
+				config.Position)
 		}
 		ref := unpinned(*k.Kubeconfig.SecretURL)
 		if m.clusters[ref] == nil {

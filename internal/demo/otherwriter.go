@@ -72,7 +72,8 @@ func (a Remove) do(_ context.Context, w *workbench) ([]string, error) {
 	case a.Extension != "":
 		return nil, fmt.Errorf("no target there has an extension called %.200q", a.Extension)
 	}
-	return nil, errors.New("no target there has an enforced extension yet; wait for its rollout, or name one with --extension")
+	return nil, errors.New(
+		"no target there has an enforced extension yet; wait for its rollout, or name one with --extension")
 }
 
 // choose returns the name of the extension to remove from a scale set, or "".

@@ -62,7 +62,10 @@ func (s *sandbox) close() error {
 func (s *sandbox) command(ctx context.Context, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, s.executable, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.dir, s.Environ(s.settings), &stdout, &stderr
+	cmd.Dir = s.dir
+	cmd.Env = s.Environ(s.settings)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil && cmd.ProcessState.ExitCode() != 2 {
 		return "", fmt.Errorf("holdfast %s: %w: %s", args[0], err, strings.TrimSpace(stdout.String()+stderr.String()))
 	}

@@ -137,7 +137,8 @@ func (s *story) showFleet() {
 	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	for _, id := range s.ARM.ScaleSetIDs() {
 		set, _ := s.ARM.Snapshot(id)
-		_, _ = fmt.Fprintf(w, "%-*s%s\t%s\t%s\t%s\n", labelWidth, "azure", set.Name, count(len(set.Instances), "instance"), set.Policy, extensionNames(set))
+		_, _ = fmt.Fprintf(w, "%-*s%s\t%s\t%s\t%s\n",
+			labelWidth, "azure", set.Name, count(len(set.Instances), "instance"), set.Policy, extensionNames(set))
 	}
 	_ = w.Flush()
 	s.quote(table.String())

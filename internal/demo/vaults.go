@@ -26,7 +26,11 @@ type vaults struct {
 }
 
 func newVaults() *vaults {
-	return &vaults{byHost: map[string]*vault.Vault{}, known: map[spec.SecretRef]bool{}, given: map[spec.SecretRef]string{}}
+	return &vaults{
+		byHost: map[string]*vault.Vault{},
+		known:  map[spec.SecretRef]bool{},
+		given:  map[spec.SecretRef]string{},
+	}
 }
 
 func (v *vaults) route(mux *http.ServeMux) {

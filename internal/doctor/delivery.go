@@ -23,7 +23,8 @@ const (
 // neededEvents are the ways in which another writer drops or changes an extension.
 func neededEvents(subscription string) []azure.SampleEvent {
 	providers := "/subscriptions/" + subscription + "/resourceGroups/any/providers/"
-	set, member := providers+scaleSets+"any", providers+machines+"any_0"
+	set := providers + scaleSets + "any"
+	member := providers + machines + "any_0"
 	return []azure.SampleEvent{
 		{Type: written, Subject: set, Operation: scaleSets + "write"},
 		{Type: written, Subject: set + "/extensions/any", Operation: scaleSets + "extensions/write"},
@@ -49,7 +50,9 @@ func (e *exam) events(ctx context.Context) {
 		case topic == nil:
 			e.add(Failed, "subscription "+subscription+" has no Event Grid system topic", redeploy)
 		case !strings.EqualFold(topic.State, "Succeeded"):
-			e.add(Failed, fmt.Sprintf("the system topic %s of subscription %s is %s", topic.Name, subscription, topic.State), redeploy)
+			e.add(Failed,
+				fmt.Sprintf("the system topic %s of subscription %s is %s", topic.Name, subscription, topic.State),
+				redeploy)
 		default:
 			e.feeds(ctx, topic, subscription)
 		}
@@ -68,7 +71,10 @@ func (e *exam) feeds(ctx context.Context, topic *azure.SystemTopic, subscription
 		return
 	}
 	if len(feeds) == 0 {
-		e.add(Failed, fmt.Sprintf("the system topic %s of subscription %s has no event subscription that delivers to the queue %s", topic.Name, subscription, e.app.Settings.Queue),
+		e.add(Failed,
+			fmt.Sprintf(
+				"the system topic %s of subscription %s has no event subscription that delivers to the queue %s",
+				topic.Name, subscription, e.app.Settings.Queue),
 			"check HOLDFAST_SERVICEBUS and HOLDFAST_QUEUE, or "+redeploy)
 		return
 	}
@@ -98,10 +104,14 @@ func (e *exam) filters(feeds []azure.Feed, subscription string, needed []azure.S
 		}
 	}
 	if len(lost) > 0 {
-		e.add(Failed, fmt.Sprintf("no event subscription in subscription %s passes the events of %s", subscription, strings.Join(lost, ", ")), remedy)
+		e.add(Failed,
+			fmt.Sprintf("no event subscription in subscription %s passes the events of %s",
+				subscription, strings.Join(lost, ", ")), remedy)
 	}
 	if len(unknown) > 0 {
-		e.add(Unchecked, fmt.Sprintf("in subscription %s, a filter that Holdfast did not make may stop the events of %s", subscription, strings.Join(unknown, ", ")),
+		e.add(Unchecked,
+			fmt.Sprintf("in subscription %s, a filter that Holdfast did not make may stop the events of %s",
+				subscription, strings.Join(unknown, ", ")),
 			"deploy again, which puts Holdfast's own filters back")
 	}
 }
@@ -113,10 +123,14 @@ func (e *exam) deliveryIdentity(topic *azure.SystemTopic, feeds []azure.Feed, su
 	asAnother := func(feed azure.Feed) bool { return feed.Identity != "" && !asTopic(feed) }
 	switch {
 	case slices.ContainsFunc(feeds, asAnother):
-		e.add(Unchecked, "in subscription "+subscription+", events are delivered as an identity that is not the topic's own", redeploy)
+		e.add(Unchecked,
+			"in subscription "+subscription+", events are delivered as an identity that is not the topic's own",
+			redeploy)
 	case !slices.ContainsFunc(feeds, asTopic):
 	case topic.Principal == "":
-		e.add(Failed, fmt.Sprintf("the system topic %s of subscription %s has no system-assigned identity to deliver as", topic.Name, subscription),
+		e.add(Failed,
+			fmt.Sprintf("the system topic %s of subscription %s has no system-assigned identity to deliver as",
+				topic.Name, subscription),
 			"turn it on, and deploy again")
 	default:
 		e.senders = append(e.senders, topic)
@@ -130,7 +144,8 @@ func (e *exam) feed(feed azure.Feed, name string) {
 	case !feed.Expires.IsZero() && feed.Expires.Before(time.Now()):
 		e.add(Failed, name+" has expired", redeploy)
 	case !feed.DeadLetters:
-		e.add(Warning, name+" drops the events that it cannot deliver", "deploy again, which turns its dead-lettering on")
+		e.add(Warning, name+" drops the events that it cannot deliver",
+			"deploy again, which turns its dead-lettering on")
 	default:
 		e.ok(name + " has the queue as its destination")
 	}
@@ -176,7 +191,8 @@ func (e *exam) deadLetters(ctx context.Context) {
 	case err != nil:
 		e.add(Unchecked, err.Error(), queueRemedy(err, "Receiver"))
 	case len(letters) > 0:
-		e.add(Failed, "the queue has "+count, "run holdfast deadletters list, fix the cause, and then replay or discard them")
+		e.add(Failed, "the queue has "+count,
+			"run holdfast deadletters list, fix the cause, and then replay or discard them")
 	default:
 		e.ok("the queue has no dead letters")
 	}

@@ -96,7 +96,8 @@ func Run(ctx context.Context, options Options) (Report, error) {
 		name string
 		run  func(context.Context)
 	}{
-		{credentialCheck, e.credential}, {stateCheck, e.state}, {declarationsCheck, e.source}, {groupsCheck, e.groups}, {vaultCheck, e.vault},
+		{credentialCheck, e.credential}, {stateCheck, e.state}, {declarationsCheck, e.source}, {groupsCheck, e.groups},
+		{vaultCheck, e.vault},
 		{permissionsCheck, e.permissions}, {handlersCheck, e.handlers}, {eventsCheck, e.events}, {queueCheck, e.queue},
 	} {
 		e.check = step.name
@@ -110,12 +111,19 @@ func Run(ctx context.Context, options Options) (Report, error) {
 		e.check = receiversCheck
 		e.receivers(ctx)
 	}
-	e.Healthy = !slices.ContainsFunc(e.Findings, func(f Finding) bool { return f.Status == Failed || f.Status == Unchecked })
+	e.Healthy = !slices.ContainsFunc(e.Findings, func(f Finding) bool {
+		return f.Status == Failed || f.Status == Unchecked
+	})
 	return e.Report, ctx.Err()
 }
 
 func (e *exam) add(status Status, detail, remedy string) {
-	e.Findings = append(e.Findings, Finding{Check: e.check, Status: status, Detail: azure.OneLine(detail), Remedy: azure.OneLine(remedy)})
+	e.Findings = append(e.Findings, Finding{
+		Check:  e.check,
+		Status: status,
+		Detail: azure.OneLine(detail),
+		Remedy: azure.OneLine(remedy),
+	})
 }
 
 func (e *exam) ok(detail string)   { e.add(OK, detail, "") }
@@ -152,8 +160,9 @@ func (e *exam) open() bool {
 func (e *exam) credential(ctx context.Context) {
 	var err error
 	if e.Identity, err = e.manager.Principal(ctx); err != nil {
-		e.add(Failed, err.Error(), "run az login, or set AZURE_TENANT_ID, AZURE_CLIENT_ID and a secret or certificate; "+
-			"for a managed identity, check that AZURE_CLIENT_ID names one that is assigned")
+		e.add(Failed, err.Error(),
+			"run az login, or set AZURE_TENANT_ID, AZURE_CLIENT_ID and a secret or certificate; "+
+				"for a managed identity, check that AZURE_CLIENT_ID names one that is assigned")
 		return
 	}
 	e.signedIn = true

@@ -17,7 +17,8 @@ const (
 		"MANAGEMENT_GROUPS and deploy again, or assign a role with Microsoft.Management/managementGroups/descendants/read on it"
 )
 
-// groups reads the management groups, and has the later checks take in their subscriptions. Without any, it says nothing.
+// groups reads the management groups, and has the later checks take in their subscriptions.
+// Without any, it says nothing.
 func (e *exam) groups(ctx context.Context) {
 	e.watched = e.app.Settings.Subscriptions
 	declarations := e.declarations
@@ -43,13 +44,15 @@ func (e *exam) groups(ctx context.Context) {
 		case !placed.Estate.Knows(name):
 			e.add(Failed, "the management group "+name+" cannot be read: "+reason, groupRemedy)
 		case members == 0:
-			e.add(Warning, "the management group "+name+" holds no subscription", "check that it is the one that you meant")
+			e.add(Warning, "the management group "+name+" holds no subscription",
+				"check that it is the one that you meant")
 		default:
 			e.ok("the management group " + name + " holds " + phrase.Count(members, "subscription"))
 		}
 	}
 	for _, subscription := range placed.Estate.Left {
-		e.add(Warning, "subscription "+subscription+" has left the management groups, so nothing in it is kept any more",
+		e.add(Warning,
+			"subscription "+subscription+" has left the management groups, so nothing in it is kept any more",
 			"move it back or, if that was meant, run holdfast resync --force "+subscription)
 	}
 	e.sweptGroups(ctx)
@@ -59,7 +62,8 @@ func (e *exam) groups(ctx context.Context) {
 func (e *exam) sweptGroups(ctx context.Context) {
 	record, err := e.app.Records.Groups(ctx)
 	if err != nil {
-		e.add(Unchecked, "what the sweeps know of the management groups could not be read: "+err.Error(), "run doctor again")
+		e.add(Unchecked, "what the sweeps know of the management groups could not be read: "+err.Error(),
+			"run doctor again")
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(record.Groups)) {
@@ -69,7 +73,8 @@ func (e *exam) sweptGroups(ctx context.Context) {
 	}
 }
 
-// lacksEvents reports a subscription that has joined a group since the deployment. It returns false for one that the settings list.
+// lacksEvents reports a subscription that has joined a group since the deployment.
+// It returns false for one that the settings list.
 func (e *exam) lacksEvents(subscription string) bool {
 	if slices.Contains(e.app.Settings.Subscriptions, subscription) {
 		return false

@@ -141,7 +141,8 @@ func (e *exam) optInFilters(feeds []azure.Feed, subscription string) {
 		return
 	}
 	check := func(parameter string, needed []azure.SampleEvent) {
-		e.filters(feeds, subscription, needed, "deploy again with "+parameter+"=true; until then only sweeps and daily checks find that drift")
+		e.filters(feeds, subscription, needed,
+			"deploy again with "+parameter+"=true; until then only sweeps and daily checks find that drift")
 	}
 	sets := setsIn(e.declarations, subscription)
 	providers := "/subscriptions/" + subscription + "/resourceGroups/any/providers/"
@@ -174,6 +175,10 @@ func machineEvents(providers, resourceType string) []azure.SampleEvent {
 		{Type: deleted, Subject: machine, Operation: resourceType + "delete"},
 		{Type: written, Subject: machine + "/extensions/any", Operation: resourceType + "extensions/write"},
 		{Type: deleted, Subject: machine + "/extensions/any", Operation: resourceType + "extensions/delete"},
-		{Type: written, Subject: machine + "/providers/Microsoft.Resources/tags/default", Operation: "Microsoft.Resources/tags/write"},
+		{
+			Type:      written,
+			Subject:   machine + "/providers/Microsoft.Resources/tags/default",
+			Operation: "Microsoft.Resources/tags/write",
+		},
 	}
 }

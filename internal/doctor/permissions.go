@@ -30,24 +30,35 @@ func (e *exam) permissions(ctx context.Context) {
 		case e.isOperator():
 			e.weigh(e.who(), grants, subscription, spec.Audit, "to plan", catalogue)
 		default:
-			e.weigh(e.who(), grants, subscription, e.app.Settings.Mode, "for "+string(e.app.Settings.Mode)+" mode", catalogue)
+			e.weigh(e.who(), grants, subscription, e.app.Settings.Mode, "for "+string(e.app.Settings.Mode)+" mode",
+				catalogue)
 		}
 	}
 	e.prerequisites(ctx)
 }
 
 // weigh reports each need that the grants do not meet, or else that they meet all.
-func (e *exam) weigh(who string, grants azure.Grants, subscription string, mode spec.Mode, purpose string, more ...need) {
+func (e *exam) weigh(
+	who string,
+	grants azure.Grants,
+	subscription string,
+	mode spec.Mode,
+	purpose string,
+	more ...need,
+) {
 	before := len(e.Findings)
 	for _, n := range append(needs(e.declarations, subscription, mode), more...) {
 		if lacks := slices.DeleteFunc(slices.Clone(n.actions), grants.Allow); len(lacks) > 0 {
-			e.add(n.unmet, fmt.Sprintf("in subscription %s, %s lacks what it takes to %s: %s", subscription, who, n.purpose, phrase.List(lacks, 4)), n.remedy)
+			e.add(n.unmet,
+				fmt.Sprintf("in subscription %s, %s lacks what it takes to %s: %s",
+					subscription, who, n.purpose, phrase.List(lacks, 4)), n.remedy)
 		}
 	}
 	switch {
 	case len(e.Findings) > before:
 	case e.declarations == nil:
-		e.skip(fmt.Sprintf("in subscription %s, %s may need more than was checked: the declarations could not be read", subscription, who))
+		e.skip(fmt.Sprintf("in subscription %s, %s may need more than was checked: the declarations could not be read",
+			subscription, who))
 	default:
 		e.ok(fmt.Sprintf("in subscription %s, %s has the roles %s", subscription, who, purpose))
 	}
@@ -83,7 +94,8 @@ func (e *exam) handlers(ctx context.Context) {
 			e.lastSweep(ctx, subscription)
 		}
 	case e.shared.Deployment != nil:
-		e.add(Unchecked, "handlers use this state, but no sweep has said as whom, so their roles were not checked", unseen)
+		e.add(Unchecked, "handlers use this state, but no sweep has said as whom, so their roles were not checked",
+			unseen)
 	case e.hasQueue():
 		e.add(Unchecked, "a queue is configured, but no handler has used this state", unseen)
 	default:
@@ -111,13 +123,16 @@ func (e *exam) lastSweep(ctx context.Context, subscription string) {
 	coverage, err := e.app.Records.Coverage(ctx, subscription)
 	switch {
 	case err != nil:
-		e.add(Unchecked, "the last sweep of subscription "+subscription+" is not known: "+err.Error(), "run doctor again after the next sweep")
+		e.add(Unchecked, "the last sweep of subscription "+subscription+" is not known: "+err.Error(),
+			"run doctor again after the next sweep")
 	case coverage.Unreadable != "":
-		e.add(Failed, "the last sweep could not list subscription "+subscription+": "+coverage.Unreadable, "see failed in the runbook")
+		e.add(Failed, "the last sweep could not list subscription "+subscription+": "+coverage.Unreadable,
+			"see failed in the runbook")
 	case coverage.Swept.IsZero():
 		e.add(Unchecked, "no sweep of subscription "+subscription+" has finished", remedy)
 	case e.app.Now().Sub(coverage.Swept) > sweptWithin:
-		e.add(Failed, "subscription "+subscription+" was last swept at about "+coverage.Swept.UTC().Format(time.RFC3339), remedy)
+		e.add(Failed,
+			"subscription "+subscription+" was last swept at about "+coverage.Swept.UTC().Format(time.RFC3339), remedy)
 	default:
 		e.ok("subscription " + subscription + " has been swept lately")
 	}
@@ -144,7 +159,9 @@ func (e *exam) deniedCalls(ctx context.Context) {
 	}
 	for _, action := range slices.Sorted(maps.Keys(denied)) {
 		targets := denied[action]
-		e.add(Failed, fmt.Sprintf("the records of %s, such as %s, say that %s was denied", phrase.Count(len(targets), "target"), report.Name(targets[0].Target), action),
+		e.add(Failed,
+			fmt.Sprintf("the records of %s, such as %s, say that %s was denied",
+				phrase.Count(len(targets), "target"), report.Name(targets[0].Target), action),
 			"grant it to the identity that does the work, and then run holdfast resync --all")
 	}
 }

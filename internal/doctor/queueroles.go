@@ -13,7 +13,8 @@ const (
 	receiveMessages = "Microsoft.ServiceBus/namespaces/messages/receive/action"
 )
 
-// queueRoles checks the access of those whose own calls doctor cannot make: the topics, the handlers and Azure's scaler.
+// queueRoles checks the access of those whose own calls doctor cannot make: the topics,
+// the handlers and Azure's scaler.
 func (e *exam) queueRoles(ctx context.Context) {
 	for _, topic := range e.senders {
 		grants, err := e.manager.GrantsOf(azure.Patient(ctx), e.queueID, topic.Principal)
@@ -38,7 +39,8 @@ func (e *exam) dataRole(who string, grants azure.Grants, unread error, action, r
 	case unread != nil:
 		e.unread("the roles on the queue of "+who, unread)
 	case !grants.AllowData(action):
-		e.add(Failed, who+" lacks "+action+" on the queue", `deploy again, which assigns it the role "Azure Service Bus Data `+role+`"`)
+		e.add(Failed, who+" lacks "+action+" on the queue",
+			`deploy again, which assigns it the role "Azure Service Bus Data `+role+`"`)
 	default:
 		e.ok(who + " is a Data " + role + " of the queue")
 	}
@@ -51,7 +53,9 @@ func (e *exam) scaling(ctx context.Context) {
 	case err != nil:
 		e.unread("the handlers' roles on the Service Bus namespace", err)
 	case !grants.Allow(countMessages):
-		e.add(Failed, "the handlers' identity lacks "+countMessages+" on the namespace, so Azure may not start the app when messages wait",
+		e.add(Failed,
+			"the handlers' identity lacks "+countMessages+
+				" on the namespace, so Azure may not start the app when messages wait",
 			`deploy again, which assigns it the role "Holdfast scaling"`)
 	default:
 		e.ok("Azure may count the queue's messages, to start the app")

@@ -41,7 +41,8 @@ func (e *exam) outboxes(ctx context.Context) {
 			e.notDelivered(receiver, outbox)
 			continue
 		}
-		e.ok("no message to " + receiver.Name + " has failed; holdfast doctor --notify " + receiver.Name + " sends a test")
+		e.ok("no message to " + receiver.Name + " has failed; holdfast doctor --notify " + receiver.Name +
+			" sends a test")
 	}
 }
 
@@ -81,7 +82,8 @@ func (e *exam) testFromHere(ctx context.Context, m *monitor.Monitor, receiver *s
 // testThroughHandlers proves their access and their network, and needs no secret itself.
 func (e *exam) testThroughHandlers(ctx context.Context, m *monitor.Monitor, receiver *spec.Receiver) {
 	if err := m.QueueTest(ctx, receiver, e.app.Actor(ctx)); err != nil {
-		e.add(Unchecked, "the handlers could not be asked to send "+receiver.Name+" a test: "+err.Error(), "fix the state or the queue first")
+		e.add(Unchecked, "the handlers could not be asked to send "+receiver.Name+" a test: "+err.Error(),
+			"fix the state or the queue first")
 		return
 	}
 	waiting, cancel := context.WithTimeout(ctx, testWithin)
@@ -91,7 +93,8 @@ func (e *exam) testThroughHandlers(ctx context.Context, m *monitor.Monitor, rece
 	for {
 		select {
 		case <-waiting.Done():
-			e.add(Unchecked, "the handlers have not yet tried the test to "+receiver.Name, "check that they run, and are of this release")
+			e.add(Unchecked, "the handlers have not yet tried the test to "+receiver.Name,
+				"check that they run, and are of this release")
 			return
 		case <-looks.C:
 		}

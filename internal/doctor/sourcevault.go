@@ -45,7 +45,8 @@ func (e *exam) sourceVault(ctx context.Context, who, id string) {
 		return
 	case !deploys:
 		// Azure asks this of a vault that a machine's certificates come from. Of this field its documents say nothing.
-		e.add(Warning, "the sourceVault "+id+" is not enabled for deployment, so Azure will probably refuse to fetch from it",
+		e.add(Warning,
+			"the sourceVault "+id+" is not enabled for deployment, so Azure will probably refuse to fetch from it",
 			"run az keyvault update --enabled-for-deployment true on it")
 	}
 	grants, err := e.workerGrants(ctx, id)

@@ -50,7 +50,8 @@ func (e *exam) source(ctx context.Context) {
 	source, err := e.app.Source(location)
 	switch {
 	case location == "":
-		e.add(Failed, "HOLDFAST_DECLARATIONS is not set", "set it to the deployment's container, or to a file or folder")
+		e.add(Failed, "HOLDFAST_DECLARATIONS is not set",
+			"set it to the deployment's container, or to a file or folder")
 		return
 	case err != nil:
 		e.add(Failed, err.Error(), "correct HOLDFAST_DECLARATIONS")
@@ -84,12 +85,14 @@ func (e *exam) published(ctx context.Context, source *app.Source) {
 	case errors.Is(err, publish.ErrUnusable):
 		e.add(Failed, err.Error(), republish)
 	case err != nil:
-		e.add(Failed, err.Error(), `check HOLDFAST_DECLARATIONS, and that the identity has the role "Storage Blob Data Reader" on the container`)
+		e.add(Failed, err.Error(),
+			`check HOLDFAST_DECLARATIONS, and that the identity has the role "Storage Blob Data Reader" on the container`)
 	case now.Damage != nil:
 		e.declarations = now.Declarations
 		e.add(Failed, fmt.Sprintf("%v; the handlers keep to version %s", now.Damage, now.ID), republish)
 	default:
 		e.declarations = now.Declarations
-		e.ok(fmt.Sprintf("version %s is current, with %s", now.ID, phrase.Count(now.Declarations.Count(), "declaration")))
+		e.ok(fmt.Sprintf("version %s is current, with %s",
+			now.ID, phrase.Count(now.Declarations.Count(), "declaration")))
 	}
 }

@@ -59,13 +59,20 @@ func (e *exam) vault(ctx context.Context) {
 func namesVaultByTarget(set *spec.ExtensionSet) bool {
 	refs := secretsOf(&spec.Declarations{ExtensionSets: []*spec.ExtensionSet{set}})
 	return slices.ContainsFunc(slices.Collect(maps.Values(refs)), spec.SecretRef.Varies) ||
-		slices.ContainsFunc(set.Extensions, func(x spec.Extension) bool { return x.FromKeyVault != nil && varies(x.FromKeyVault.SourceVault) })
+		slices.ContainsFunc(set.Extensions, func(x spec.Extension) bool {
+			return x.FromKeyVault != nil && varies(x.FromKeyVault.SourceVault)
+		})
 }
 
 // fillIn adds a copy of each such declaration for each scale set that it matches, and returns those scale sets too.
 func (e *exam) fillIn(ctx context.Context) (filled *spec.Declarations, targets []fleet.ID) {
-	filled = &spec.Declarations{ExtensionSets: slices.Clone(e.declarations.ExtensionSets), Targets: e.declarations.Targets}
-	varying := slices.DeleteFunc(slices.Clone(e.declarations.ExtensionSets), func(set *spec.ExtensionSet) bool { return !namesVaultByTarget(set) })
+	filled = &spec.Declarations{
+		ExtensionSets: slices.Clone(e.declarations.ExtensionSets),
+		Targets:       e.declarations.Targets,
+	}
+	varying := slices.DeleteFunc(slices.Clone(e.declarations.ExtensionSets), func(set *spec.ExtensionSet) bool {
+		return !namesVaultByTarget(set)
+	})
 	if len(varying) == 0 {
 		return filled, nil
 	}
@@ -120,7 +127,8 @@ func (e *exam) secret(ctx context.Context, ref spec.SecretRef) {
 	failure := azure.AsError(err)
 	if e.isOperator() && failure.Kind != azure.Gone {
 		// Operators are rightly kept from secrets, by roles or by the network. The handlers' own reads decide.
-		e.add(Warning, ref.String()+" is closed to this identity: "+err.Error(), "to plan with it, "+vaultRemedy(failure))
+		e.add(Warning, ref.String()+" is closed to this identity: "+err.Error(),
+			"to plan with it, "+vaultRemedy(failure))
 		return
 	}
 	e.add(Failed, ref.String()+": "+err.Error(), vaultRemedy(failure))
@@ -160,10 +168,13 @@ func (e *exam) handlersVaryingSecrets(ctx context.Context, targets []fleet.ID) {
 	}
 	switch {
 	case len(unverified) > 0:
-		e.add(Unchecked, "the handlers' access to the secrets of "+phrase.List(unverified, 4)+" is not known: each has failed, or has no record",
+		e.add(Unchecked,
+			"the handlers' access to the secrets of "+phrase.List(unverified, 4)+
+				" is not known: each has failed, or has no record",
 			"see holdfast status, or run doctor again after the next sweep")
 	case len(targets) > 0:
-		e.ok("the handlers have failed on none of the " + phrase.Count(len(targets), "target") + " with secrets of their own")
+		e.ok("the handlers have failed on none of the " + phrase.Count(len(targets), "target") +
+			" with secrets of their own")
 	}
 }
 

@@ -31,7 +31,9 @@ func (e *exam) vaultEvents(ctx context.Context) {
 		}
 		ids, err := e.manager.VaultIDs(azure.Patient(ctx), subscription)
 		if err != nil {
-			e.add(Warning, "the vaults of subscription "+subscription+" could not be listed, to check their events: "+err.Error(), remedyFor(err))
+			e.add(Warning,
+				"the vaults of subscription "+subscription+" could not be listed, to check their events: "+err.Error(),
+				remedyFor(err))
 		}
 		for _, host := range slices.Sorted(maps.Keys(secrets)) {
 			if id, found := ids[host]; found {

@@ -19,7 +19,8 @@ type Exception struct {
 
 // Equal compares two exceptions.
 func (e Exception) Equal(other Exception) bool {
-	return e.Set == other.Set && slices.Equal(e.Extensions, other.Extensions) && e.Reason == other.Reason && e.Owner == other.Owner && e.Expires.Equal(other.Expires)
+	return e.Set == other.Set && slices.Equal(e.Extensions, other.Extensions) && e.Reason == other.Reason &&
+		e.Owner == other.Owner && e.Expires.Equal(other.Expires)
 }
 
 // IdleException is an exception that matches none of its declaration's targets.

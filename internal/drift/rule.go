@@ -22,7 +22,9 @@ func ParseRules(texts []string) ([]Rule, error) {
 	seen := map[string]bool{}
 	for _, text := range texts {
 		if text = strings.TrimSpace(text); !ruleForm().MatchString(text) {
-			return nil, fmt.Errorf("%.100q is not one PUBLISHER/TYPE, such as Microsoft.Azure.Monitor/AzureMonitor*Agent", text)
+			return nil, fmt.Errorf(
+				"%.100q is not one PUBLISHER/TYPE, such as Microsoft.Azure.Monitor/AzureMonitor*Agent",
+				text)
 		}
 		if key := strings.ToLower(text); !seen[key] {
 			seen[key], rules = true, append(rules, Rule(text))

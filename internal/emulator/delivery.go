@@ -11,7 +11,8 @@ import (
 // subscription's events to the queue, for doctor to find. Events flow without them.
 func (a *Azure) DescribeDelivery(subscription string) error {
 	providers := arm.GroupID(subscription, "holdfast") + "/providers/"
-	topic, namespace := providers+"Microsoft.EventGrid/systemTopics/holdfast", providers+"Microsoft.ServiceBus/namespaces/local"
+	topic := providers + "Microsoft.EventGrid/systemTopics/holdfast"
+	namespace := providers + "Microsoft.ServiceBus/namespaces/local"
 	queue := namespace + "/queues/" + a.Queue.Name()
 	return errors.Join(
 		a.ARM.AddResource(namespace, ""),

@@ -31,7 +31,9 @@ func (a *Azure) RunApp(ctx context.Context, root string, opts funchost.Options) 
 	settings["HoldfastBus"] = a.bus.ConnectionString()
 	settings["HOLDFAST_SWEEP_SCHEDULE"] = "0 0 * * * *"
 	maps.Copy(settings, opts.Settings)
-	opts.Root, opts.Queue, opts.Settings = root, a.Queue, settings
+	opts.Root = root
+	opts.Queue = a.Queue
+	opts.Settings = settings
 
 	host, err := funchost.Start(ctx, opts)
 	if err != nil {

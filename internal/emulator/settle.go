@@ -16,7 +16,8 @@ func (a *Azure) Settle(ctx context.Context, horizon time.Duration) error {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
-			return fmt.Errorf("the local Azure has not come to rest (messages: %+v): %w", a.Queue.Counts(), context.Cause(ctx))
+			return fmt.Errorf("the local Azure has not come to rest (messages: %+v): %w",
+				a.Queue.Counts(), context.Cause(ctx))
 		}
 	}
 	return nil

@@ -54,10 +54,14 @@ func (a *Azure) SubscribeVault(v *vault.Vault, host string) {
 		}
 		at := a.now().UTC().Format("2006-01-02T15:04:05.0000000Z")
 		if a.cloudEvents {
-			event.Source, event.Type, event.Time = source, newSecretVersion, at
+			event.Source = source
+			event.Type = newSecretVersion
+			event.Time = at
 			event.SpecVersion = "1.0"
 		} else {
-			event.Topic, event.EventType, event.EventTime = source, newSecretVersion, at
+			event.Topic = source
+			event.EventType = newSecretVersion
+			event.EventTime = at
 			event.DataVersion, event.MetadataVersion = "1", "1"
 		}
 		body, _ := json.Marshal(event) // it holds only strings

@@ -98,7 +98,8 @@ func (q Question) covers(id fleet.ID) bool {
 }
 
 func (q Question) reaches(subscription string) bool {
-	return len(q.Scope) == 0 || slices.ContainsFunc(q.Scope, func(scope fleet.ID) bool { return scope.Subscription == subscription })
+	return len(q.Scope) == 0 ||
+		slices.ContainsFunc(q.Scope, func(scope fleet.ID) bool { return scope.Subscription == subscription })
 }
 
 // subscriptionOf reads it from the key of an inventory, or of a snapshot.
@@ -126,7 +127,8 @@ func (l *Log) readSets(ctx context.Context, a *Audit, expected *expected) error 
 		}
 	}
 	folders := slices.Sorted(maps.Keys(byFolder))
-	sets, gaps := make([]SetAudit, len(folders)), make([][]Gap, len(folders))
+	sets := make([]SetAudit, len(folders))
+	gaps := make([][]Gap, len(folders))
 	group, reading := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
 	for i, folder := range folders {
@@ -175,7 +177,12 @@ func (l *Log) readSet(ctx context.Context, q Question, folder string, keys []str
 }
 
 // eachSnapshot visits a scale set's snapshots, and returns what is wrong with those that cannot be believed.
-func (l *Log) eachSnapshot(ctx context.Context, folder string, keys []string, visit func(*Snapshot)) (gaps []Gap, err error) {
+func (l *Log) eachSnapshot(
+	ctx context.Context,
+	folder string,
+	keys []string,
+	visit func(*Snapshot),
+) (gaps []Gap, err error) {
 	for _, key := range keys {
 		snapshot, err := read[Snapshot](ctx, l, key)
 		if err == nil && DayOf(snapshot.Checked).folder(snapshot.Target) != folder {
@@ -200,7 +207,8 @@ func (l *Log) explainEmptyDay(ctx context.Context, a *Audit) error {
 	} else {
 		reason += "; the first day with any is " + string(days[0]) + ", and the last " + string(days[len(days)-1])
 	}
-	a.Answer, a.Gaps = Unknown, []Gap{{Code: NoEvidence, Reason: reason}}
+	a.Answer = Unknown
+	a.Gaps = []Gap{{Code: NoEvidence, Reason: reason}}
 	return err
 }
 

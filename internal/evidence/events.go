@@ -49,7 +49,13 @@ func (e *event) precedes(c *check) bool {
 }
 
 // eventsOf returns a target's events of a day in order, from its lapses and its history.
-func (l *Log) eventsOf(ctx context.Context, day Day, id fleet.ID, snapshots []Snapshot, lapses []Lapse) ([]event, error) {
+func (l *Log) eventsOf(
+	ctx context.Context,
+	day Day,
+	id fleet.ID,
+	snapshots []Snapshot,
+	lapses []Lapse,
+) ([]event, error) {
 	// A difference that began on this day may have been heard of on the next.
 	period := state.Period{From: day.Start(), To: day.Add(2).Start()}
 	history, err := state.New(l.store).ChangeLog(ctx, []fleet.Target{{ID: id}}, period)
@@ -89,7 +95,13 @@ func (l *Log) eventsOf(ctx context.Context, day Day, id fleet.ID, snapshots []Sn
 }
 
 func eventOf(kind eventKind, at time.Time, declared Declared) event {
-	return event{Kind: kind, At: at, Extension: declared.ExtensionType().String(), Set: declared.Set, Revision: declared.Revision}
+	return event{
+		Kind:      kind,
+		At:        at,
+		Extension: declared.ExtensionType().String(),
+		Set:       declared.Set,
+		Revision:  declared.Revision,
+	}
 }
 
 // eventsIn reads an entry's codes, and so finds nothing in an earlier release's.

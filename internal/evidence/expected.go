@@ -63,7 +63,9 @@ func (r *expected) add(day Day, inventory *Inventory) {
 	if len(r.listed)+len(r.unreadable) == 0 {
 		r.unreadGroups = slices.Clone(inventory.UnreadGroups)
 	}
-	r.unreadGroups = slices.DeleteFunc(r.unreadGroups, func(group string) bool { return !slices.Contains(inventory.UnreadGroups, group) })
+	r.unreadGroups = slices.DeleteFunc(r.unreadGroups, func(group string) bool {
+		return !slices.Contains(inventory.UnreadGroups, group)
+	})
 	for _, subscription := range inventory.Watched {
 		r.watched[subscription] = true
 	}
@@ -104,7 +106,11 @@ func (a *Audit) findGaps(r *expected) {
 	}
 	for _, group := range r.unreadGroups {
 		if len(a.Scope) == 0 {
-			a.Gaps = append(a.Gaps, Gap{fleet.ManagementGroup(group), NotListed, "its subscriptions could not be listed that day"})
+			a.Gaps = append(a.Gaps, Gap{
+				fleet.ManagementGroup(group),
+				NotListed,
+				"its subscriptions could not be listed that day",
+			})
 		}
 	}
 	named := len(a.Extensions) > 0
@@ -118,14 +124,19 @@ func (a *Audit) findGaps(r *expected) {
 		case r.excluded[folder]:
 			a.Excluded = append(a.Excluded, id)
 		case named:
-			a.Gaps = append(a.Gaps, Gap{id, drift.NothingDeclared, "no declaration matched it, so its machines were not checked"})
+			a.Gaps = append(a.Gaps, Gap{
+				id,
+				drift.NothingDeclared,
+				"no declaration matched it, so its machines were not checked",
+			})
 		default:
 			a.Unmatched = append(a.Unmatched, id)
 		}
 	}
 	// A mistyped target must not pass on the strength of the others.
 	for _, scope := range a.Scope {
-		if r.listed[scope.Subscription] && !slices.ContainsFunc(a.Sets, func(s SetAudit) bool { return scope.Contains(s.Target) }) &&
+		if r.listed[scope.Subscription] &&
+			!slices.ContainsFunc(a.Sets, func(s SetAudit) bool { return scope.Contains(s.Target) }) &&
 			!slices.ContainsFunc(a.Gaps, func(g Gap) bool { return scope.Contains(g.Target) }) {
 			a.Gaps = append(a.Gaps, Gap{scope, NotChecked, "no target was checked there that day"})
 		}

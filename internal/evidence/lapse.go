@@ -177,5 +177,6 @@ func lapseGaps(q Question, set SetAudit, lapses []Lapse) (gaps []Gap) {
 }
 
 func (q Question) asksAbout(extension string) bool {
-	return len(q.Extensions) == 0 || slices.ContainsFunc(q.Extensions, func(rule drift.Rule) bool { return rule.Fits(extension) })
+	return len(q.Extensions) == 0 ||
+		slices.ContainsFunc(q.Extensions, func(rule drift.Rule) bool { return rule.Fits(extension) })
 }

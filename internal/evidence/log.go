@@ -82,7 +82,8 @@ func New(s store.Store) *Log { return &Log{store: s} }
 // latest that day saw the same, it costs one listing and writes nothing.
 func (l *Log) AddSnapshot(ctx context.Context, snapshot Snapshot) error {
 	snapshot.Format = Format
-	return l.add(ctx, DayOf(snapshot.Checked).folder(snapshot.Target), snapshot.Checked, snapshot.Digest(), jsonvalue.Encode(snapshot))
+	return l.add(ctx, DayOf(snapshot.Checked).folder(snapshot.Target), snapshot.Checked, snapshot.Digest(),
+		jsonvalue.Encode(snapshot))
 }
 
 // AddInventory appends an inventory to the day of its listing. If the subscription's
@@ -90,7 +91,8 @@ func (l *Log) AddSnapshot(ctx context.Context, snapshot Snapshot) error {
 func (l *Log) AddInventory(ctx context.Context, inventory Inventory) error {
 	inventory = inventory.tidy()
 	inventory.Format = Format
-	return l.add(ctx, DayOf(inventory.Listed).inventories()+inventory.Subscription+"/", inventory.Listed, inventory.digest(), jsonvalue.Encode(inventory))
+	return l.add(ctx, DayOf(inventory.Listed).inventories()+inventory.Subscription+"/", inventory.Listed,
+		inventory.digest(), jsonvalue.Encode(inventory))
 }
 
 func (l *Log) add(ctx context.Context, folder string, at time.Time, digest string, data []byte) error {
@@ -170,7 +172,10 @@ func read[D interface{ format() int }](ctx context.Context, l *Log, key string) 
 	// The format comes first, so it is read even if what follows has another shape.
 	err = json.Unmarshal(data, &document)
 	if format := document.format(); format > Format {
-		return document, &damage{key, fmt.Sprintf("has format %d, and this release knows up to %d; upgrade Holdfast", format, Format)}
+		return document, &damage{
+			key,
+			fmt.Sprintf("has format %d, and this release knows up to %d; upgrade Holdfast", format, Format),
+		}
 	} else if format < 1 || err != nil {
 		return document, &damage{key, "is corrupt"}
 	}

@@ -40,7 +40,8 @@ type RangeAudit struct {
 	// Unverified and Excepted are the findings of those verdicts.
 	Unverified []RangeFinding `json:"unverified"`
 	Excepted   []RangeFinding `json:"excepted"`
-	// Unmatched and Excluded had no declaration on some of the days. Where the question names extensions, they are gaps instead.
+	// Unmatched and Excluded had no declaration on some of the days.
+	// Where the question names extensions, they are gaps instead.
 	Unmatched []fleet.ID `json:"unmatched"`
 	Excluded  []fleet.ID `json:"excluded"`
 	// Published are the published versions that were in force at the checks, in the order in which they came.

@@ -103,8 +103,11 @@ func (r *rangeReader) readDay(ctx context.Context, l *Log, day Day, index dayLis
 			return err
 		}
 	}
-	found, listed := &Audit{Question: r.question, Machines: map[Verdict]int{}}, newExpected()
-	for _, subscription := range slices.DeleteFunc(keys.subscriptions(), func(s string) bool { return !r.question.reaches(s) }) {
+	found := &Audit{Question: r.question, Machines: map[Verdict]int{}}
+	listed := newExpected()
+	for _, subscription := range slices.DeleteFunc(keys.subscriptions(), func(s string) bool {
+		return !r.question.reaches(s)
+	}) {
 		summary, err := l.summaryOf(ctx, day, subscription, keys)
 		if err != nil {
 			return err
@@ -243,7 +246,12 @@ func (r *rangeReader) addFindings(set SetAudit) {
 		if !known || (*list)[i].LastDay.Add(1) < day {
 			i = len(*list)
 			r.findings[key] = i
-			*list = append(*list, RangeFinding{Target: set.Target, Extension: f.Extension, Exception: f.Exception, Span: Span{Day: day}})
+			*list = append(*list, RangeFinding{
+				Target:    set.Target,
+				Extension: f.Extension,
+				Exception: f.Exception,
+				Span:      Span{Day: day},
+			})
 		}
 		machines[key] += len(f.Instances)
 		(*list)[i].LastDay = day
@@ -278,7 +286,9 @@ func (a *RangeAudit) finalize() {
 	order := []Answer{Yes, YesButExceptions, Unknown, No}
 	worse := func(x, y Answer) Answer { return order[max(0, slices.Index(order, x), slices.Index(order, y))] }
 	mark := func(span Span, answer Answer, count func(*DayTrend)) {
-		first, _ := slices.BinarySearchFunc(a.Days, span.Day, func(d DayTrend, day Day) int { return cmp.Compare(d.Day, day) })
+		first, _ := slices.BinarySearchFunc(a.Days, span.Day, func(d DayTrend, day Day) int {
+			return cmp.Compare(d.Day, day)
+		})
 		for i := first; i < len(a.Days) && a.Days[i].Day <= span.LastDay; i++ {
 			a.Days[i].Answer = worse(a.Days[i].Answer, answer)
 			if count != nil {

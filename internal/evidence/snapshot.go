@@ -131,7 +131,11 @@ func observeMachine(instance *fleet.Instance) Group {
 	for _, has := range instance.Extensions {
 		report := instance.Reports[drift.Key(has.Name)]
 		group.Extensions = append(group.Extensions, Extension{
-			Name: has.Name, Publisher: has.Publisher, Type: has.Type, Version: report.Version, Status: statusOf(has.State, report.State),
+			Name:      has.Name,
+			Publisher: has.Publisher,
+			Type:      has.Type,
+			Version:   report.Version,
+			Status:    statusOf(has.State, report.State),
 		})
 	}
 	slices.SortFunc(group.Extensions, func(a, b Extension) int { return strings.Compare(a.Name, b.Name) })
@@ -157,6 +161,8 @@ func statusOf(azure, agent fleet.ProvisioningState) Status {
 
 // Digest is the same for two checks that saw the same, whenever they were made.
 func (s Snapshot) Digest() string {
-	s.header, s.Checked, s.Target = header{}, time.Time{}, fleet.ID{}
+	s.header = header{}
+	s.Checked = time.Time{}
+	s.Target = fleet.ID{}
 	return shortHash(jsonvalue.Encode(s))
 }

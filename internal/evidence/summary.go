@@ -179,7 +179,8 @@ func (l *Log) summaryOf(ctx context.Context, day Day, subscription string, keys 
 		if _, isDamage := errors.AsType[*damage](err); err != nil && !isDamage {
 			return nil, err
 		}
-		current := stored.Day == day && stored.Subscription == subscription && stored.Lapses >= len(keys.lapses[subscription])
+		current := stored.Day == day && stored.Subscription == subscription &&
+			stored.Lapses >= len(keys.lapses[subscription])
 		if err == nil && current && stored.isWhole() {
 			return &stored, nil
 		}
@@ -278,7 +279,9 @@ func sourcesOf(day Day, listed *expected, snapshots, lapses []string) []*source 
 		s := at(day.sets() + strings.TrimPrefix(path.Dir(key), day.lapses()) + "/")
 		s.lapses = append(s.lapses, key)
 	}
-	return slices.SortedFunc(maps.Values(byFolder), func(a, b *source) int { return strings.Compare(a.folder, b.folder) })
+	return slices.SortedFunc(maps.Values(byFolder), func(a, b *source) int {
+		return strings.Compare(a.folder, b.folder)
+	})
 }
 
 func (r *expected) selectionOf(folder string) selection {
@@ -367,7 +370,13 @@ func intern[T any](index map[string]int, table *[]T, value T) int {
 
 // snapshot gives a check back its long form.
 func (s *summary) snapshot(id fleet.ID, c *check) *Snapshot {
-	snapshot := &Snapshot{Target: id, UniqueID: fmt.Sprint(c.Life), Checked: c.At, Declared: s.Declared[c.Declared], Published: c.Published}
+	snapshot := &Snapshot{
+		Target:    id,
+		UniqueID:  fmt.Sprint(c.Life),
+		Checked:   c.At,
+		Declared:  s.Declared[c.Declared],
+		Published: c.Published,
+	}
 	for _, short := range c.Groups {
 		group := s.States[short.State]
 		group.Instances = short.ids()

@@ -33,7 +33,8 @@ func (r *readings) of(c *check, short checkGroup) *reading {
 	if known := r.known[key]; known != nil {
 		return known
 	}
-	declared, group := r.Declared[c.Declared], &r.States[short.State]
+	declared := r.Declared[c.Declared]
+	group := &r.States[short.State]
 	read := &reading{faults: map[string]Observation{}}
 	for rule, s := range newAuditor(r.rules).subjects(&Snapshot{Declared: declared}) {
 		o := s.observe(group, group.types(), c.At)
@@ -75,7 +76,8 @@ type tracker struct {
 	// machines counts those that ran at the last check, and perSecond is the machine time that it vouches for.
 	machines  int
 	perSecond MachineTime
-	// open are the outages under way, and hints the events since the last check that may explain one. Both are by lower-case rule.
+	// open are the outages under way, and hints the events since the last check that may explain one.
+	// Both are by lower-case rule.
 	open  map[string]*openOutage
 	hints map[string]event
 }
@@ -273,7 +275,8 @@ func (t *tracker) applyCheck(r *rangeReader, s *readings, c *check) (inOrder boo
 func (t *tracker) applyFault(r *rangeReader, key string, observed Observation, c *check, instances []string) bool {
 	o := t.open[key]
 	if observed.Verdict != Missing {
-		return o != nil && observed.Verdict == Unverified && slices.ContainsFunc(instances, func(id string) bool { return o.instances[id] })
+		return o != nil && observed.Verdict == Unverified &&
+			slices.ContainsFunc(instances, func(id string) bool { return o.instances[id] })
 	}
 	if o == nil {
 		start := event{At: c.At}

@@ -26,7 +26,8 @@ func ParseManagementGroup(text string) (name string, ok bool) {
 	return name, len(name) <= longest && managementGroupName.MatchString(name)
 }
 
-// Estate says which subscriptions Holdfast watches, and which management groups they lie in. All names are in lower case.
+// Estate says which subscriptions Holdfast watches, and which management groups they lie in.
+// All names are in lower case.
 type Estate struct {
 	// Subscriptions are those that the settings list, and then those of the groups that they list.
 	Subscriptions []string

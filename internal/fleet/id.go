@@ -45,7 +45,8 @@ func IsKind(name string) bool { return HasName(kinds, name) }
 
 // ParseID reads the id of a subscription, a resource group, a scale set or a machine, or KIND/NAME.
 func ParseID(s string) (ID, error) {
-	if kind, name, _ := strings.Cut(strings.TrimSpace(s), "/"); kind != "" && len(name) <= 256 && declarationName.MatchString(name) {
+	kind, name, _ := strings.Cut(strings.TrimSpace(s), "/")
+	if kind != "" && len(name) <= 256 && declarationName.MatchString(name) {
 		if i := slices.IndexFunc(kinds, func(known string) bool { return strings.EqualFold(known, kind) }); i >= 0 {
 			return ID{Type: Type(kinds[i]), Name: name}, nil
 		}
@@ -78,10 +79,12 @@ func SplitID(s string) (id ID, rest []string, ok bool) {
 		rest = rest[len(prefix)+1:]
 		return value
 	}
-	if id.Subscription = strings.ToLower(take(IsSubscription, "subscriptions")); id.Subscription == "" {
+	id.Subscription = strings.ToLower(take(IsSubscription, "subscriptions"))
+	if id.Subscription == "" {
 		return ID{}, nil, false
 	}
-	if id.Group = take(isName, "resourceGroups"); id.Group != "" {
+	id.Group = take(isName, "resourceGroups")
+	if id.Group != "" {
 		id.Name = take(isName, "providers", "Microsoft.Compute", "virtualMachineScaleSets")
 	}
 	return id, rest, true

@@ -44,7 +44,8 @@ func (s *Resource) Owner() Owner {
 
 // IsPipelinesAgent reports whether the handler enrols machines in an Azure Pipelines pool.
 func (h ExtensionType) IsPipelinesAgent() bool {
-	return strings.EqualFold(h.Publisher, "Microsoft.VisualStudio.Services") && hasPrefixFold(h.Type, "TeamServicesAgent")
+	return strings.EqualFold(h.Publisher, "Microsoft.VisualStudio.Services") &&
+		hasPrefixFold(h.Type, "TeamServicesAgent")
 }
 
 // IsCAPZBootstrap reports whether the handler is the one by which CAPZ checks that its machines have booted.

@@ -58,7 +58,8 @@ type Resource struct {
 type Single struct {
 	// Instance is how it runs. It is nil in a listing, which shows no extensions either.
 	Instance *Instance
-	// Listed is the little that a listing does show: the names of a virtual machine's extensions, and an Arc machine's agent.
+	// Listed is the little that a listing does show: the names of a virtual machine's extensions,
+	// and an Arc machine's agent.
 	Listed *Instance
 	// MemberOf is the id of the Flexible scale set that it belongs to, if any.
 	MemberOf string

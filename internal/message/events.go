@@ -19,10 +19,12 @@ func fromEvent(event azure.Event) (Message, bool) {
 	if !isARM || !isID {
 		return Message{}, false
 	}
-	action, operation := strings.HasPrefix(kind, "action"), strings.ToLower(event.Operation)
+	action := strings.HasPrefix(kind, "action")
+	operation := strings.ToLower(event.Operation)
 	about := &Event{Writer: fleet.Writer{AppID: guid(event.AppID), ObjectID: guid(event.ObjectID), At: event.Time}}
 	about.Identity = fleet.IdentityName(event.Identity)
-	if reimage := strings.HasSuffix(operation, "/reimage/action") || strings.HasSuffix(operation, "/reimageall/action"); reimage && len(event.Resource) <= longestID {
+	reimage := strings.HasSuffix(operation, "/reimage/action") || strings.HasSuffix(operation, "/reimageall/action")
+	if reimage && len(event.Resource) <= longestID {
 		about.Reimaged = strings.ToLower(strings.Join(append([]string{id.String()}, rest...), "/"))
 	}
 
@@ -33,10 +35,12 @@ func fromEvent(event azure.Event) (Message, bool) {
 		return fromOther(event, id, rest, about, kind)
 	case action:
 		about.Subject = Started
-	case strings.HasPrefix(operation, "microsoft.resources/tags/") || under(rest, "providers", "microsoft.resources", "tags"):
+	case strings.HasPrefix(operation, "microsoft.resources/tags/") ||
+		under(rest, "providers", "microsoft.resources", "tags"):
 		about.Subject = Tags
 	case len(rest) == 0 && (operation == "" || strings.HasPrefix(operation, "microsoft.compute/")):
-		about.Subject, about.Deleted = Model, strings.HasPrefix(kind, "delete")
+		about.Subject = Model
+		about.Deleted = strings.HasPrefix(kind, "delete")
 	case len(rest) == 2 && under(rest, "extensions"):
 		about.Subject = Model
 		if strings.HasPrefix(kind, "write") {
@@ -52,7 +56,8 @@ func fromEvent(event azure.Event) (Message, bool) {
 		return Message{}, false
 	}
 	_, err := fleet.ParseID(id.String())
-	return Message{Type: Check, Target: id, Event: about, Correlation: guid(event.Correlation)}, err == nil && id.IsScaleSet()
+	return Message{Type: Check, Target: id, Event: about, Correlation: guid(event.Correlation)}, err == nil &&
+		id.IsScaleSet()
 }
 
 // longestID is far above any id that Azure makes.
@@ -61,8 +66,10 @@ const longestID = 2048
 // fromOther keeps an event about any other resource for the declarations that stand on it.
 func fromOther(event azure.Event, group fleet.ID, rest []string, about *Event, kind string) (Message, bool) {
 	m := Message{Type: Check, Event: about, Correlation: guid(event.Correlation)}
-	action, machine := strings.HasPrefix(kind, "action"), under(rest, "providers", "microsoft.compute", "virtualmachines", "*")
-	about.Subject, about.Deleted = Other, strings.HasPrefix(kind, "delete")
+	action := strings.HasPrefix(kind, "action")
+	machine := under(rest, "providers", "microsoft.compute", "virtualmachines", "*")
+	about.Subject = Other
+	about.Deleted = strings.HasPrefix(kind, "delete")
 	about.Resource = strings.ToLower(strings.Join(append([]string{group.String()}, rest...), "/"))
 	if machine && (action || under(rest[4:], "extensions")) {
 		about.Subject = Member

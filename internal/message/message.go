@@ -38,11 +38,13 @@ type Type string
 const (
 	// Resync is a person's request to look at targets, instances included.
 	Resync Type = "holdfast.resync"
-	// Check asks for a look at one target, or at those that an event concerns. Events become checks; sweeps and retries send them.
+	// Check asks for a look at one target, or at those that an event concerns.
+	// Events become checks; sweeps and retries send them.
 	Check Type = "holdfast.check"
 	// FollowUp continues the work that a target's record says is under way.
 	FollowUp Type = "holdfast.followup"
-	// Sweep asks for a sweep of some subscriptions, or of all. With an event, it does so only if that one's secret is in use.
+	// Sweep asks for a sweep of some subscriptions, or of all.
+	// With an event, it does so only if that one's secret is in use.
 	Sweep Type = "holdfast.sweep"
 	// Notify asks for a review of what people should be told or, with a receiver, for a delivery to that.
 	Notify Type = "holdfast.notify"

@@ -94,7 +94,8 @@ func decode(body []byte, kind Type) (Message, error) {
 	if err := decoder.Decode(&m); err != nil {
 		return Message{}, fmt.Errorf("a %.40s message cannot be read: %w", kind, err)
 	}
-	if m.Type != "" && !strings.EqualFold(strings.TrimSpace(string(m.Type)), string(kind)) || decoder.InputOffset() < int64(len(body)) {
+	if m.Type != "" && !strings.EqualFold(strings.TrimSpace(string(m.Type)), string(kind)) ||
+		decoder.InputOffset() < int64(len(body)) {
 		return Message{}, fmt.Errorf("expected one %s message", kind)
 	}
 	// A message may be queued again, and Go reads some times that it will not write.
@@ -115,7 +116,8 @@ func (m Message) Validate() error {
 		_, err := fleet.ParseTargets(m.Targets)
 		return err
 	case Check, FollowUp:
-		if !m.Target.IsResource() && !m.Target.IsDeclaration() && (m.Type != Check || m.Event == nil || m.Event.Resource == "") {
+		if !m.Target.IsResource() && !m.Target.IsDeclaration() &&
+			(m.Type != Check || m.Event == nil || m.Event.Resource == "") {
 			return fmt.Errorf(`a %s message needs a scale set's or a machine's id in "target"`, m.Type)
 		}
 		return nil
@@ -130,9 +132,11 @@ func (m Message) ValidateRequest() error {
 	switch {
 	case m.All == (len(m.Targets) > 0) || m.Target != fleet.ID{}:
 		return errors.New(`a re-sync needs either "targets", a list, or "all": true`)
-	case m.Subscriptions != nil || m.Revisions != nil || m.Versions != nil || m.Event != nil || m.Token != "" || m.Sequence != 0 || !m.Due.IsZero(),
+	case m.Subscriptions != nil || m.Revisions != nil || m.Versions != nil || m.Event != nil || m.Token != "" ||
+		m.Sequence != 0 || !m.Due.IsZero(),
 		m.Receiver != "":
-		return errors.New(`a re-sync takes "targets" or "all", and "adopt" and "force"; name a subscription in "targets"`)
+		return errors.New(
+			`a re-sync takes "targets" or "all", and "adopt" and "force"; name a subscription in "targets"`)
 	case m.All && m.Force:
 		return errors.New("force is for named targets, not for all")
 	case len(m.Targets) > MaxTargets:

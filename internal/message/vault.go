@@ -13,7 +13,8 @@ const NewSecretVersion = "Microsoft.KeyVault.SecretNewVersionCreated"
 
 var secretURL = regexp.MustCompile(`^https://([a-z0-9.:-]{1,260})/secrets/([a-z0-9-]{1,127})(/|$)`)
 
-// fromVault keeps which secret an event is about. It drops the version: events come late and out of order, so the vault is asked.
+// fromVault keeps which secret an event is about.
+// It drops the version: events come late and out of order, so the vault is asked.
 func fromVault(event azure.Event) (Message, bool) {
 	found := secretURL.FindStringSubmatch(strings.ToLower(event.VaultObject))
 	if found == nil {

@@ -50,7 +50,9 @@ func AuditAnswer(a *evidence.Audit) string {
 	}
 	switch a.Answer {
 	case evidence.No:
-		return strings.Join(append([]string{"No: missing or failed on " + phrase.Count(a.Machines[evidence.Missing], "machine")}, unknown...), ", and ") + "."
+		return strings.Join(append([]string{
+			"No: missing or failed on " + phrase.Count(a.Machines[evidence.Missing], "machine"),
+		}, unknown...), ", and ") + "."
 	case evidence.Unknown:
 		return "Not known: " + strings.Join(unknown, ", and ") + "."
 	case evidence.YesButExceptions:
@@ -68,7 +70,9 @@ func AuditBasis(a *evidence.Audit) string {
 	for _, set := range a.Sets {
 		machines += len(set.Instances)
 	}
-	text := fmt.Sprintf("%s in %s of %s", phrase.Count(machines, "machine"), phrase.Count(len(a.Sets), "target"), phrase.Count(len(a.Subscriptions), "subscription"))
+	text := fmt.Sprintf("%s in %s of %s",
+		phrase.Count(machines, "machine"), phrase.Count(len(a.Sets), "target"),
+		phrase.Count(len(a.Subscriptions), "subscription"))
 	if a.Partial() {
 		text += ", up to " + a.Made.Format(time.TimeOnly) + " of a day that is not over"
 	}
@@ -100,7 +104,11 @@ func Instances(ids []string, shown int) string {
 }
 
 var verdictColours = map[evidence.Verdict]colour{
-	evidence.Missing: red, evidence.Unverified: yellow, evidence.Excepted: magenta, evidence.Present: green, evidence.NotRunning: dim,
+	evidence.Missing:    red,
+	evidence.Unverified: yellow,
+	evidence.Excepted:   magenta,
+	evidence.Present:    green,
+	evidence.NotRunning: dim,
 }
 
 // Audit prints the answer, the gaps, and each finding that is not simply in order.
@@ -122,7 +130,8 @@ func (p *Printer) Audit(a *evidence.Audit) {
 	var counts []string
 	for _, verdict := range evidence.Verdicts {
 		if n := a.Machines[verdict]; n > 0 {
-			counts = append(counts, p.paint(verdictColours[verdict], fmt.Sprint(n, " ", strings.ReplaceAll(string(verdict), "-", " "))))
+			counts = append(counts,
+				p.paint(verdictColours[verdict], fmt.Sprint(n, " ", strings.ReplaceAll(string(verdict), "-", " "))))
 		}
 	}
 	p.Line("")
@@ -199,7 +208,8 @@ func Relapses(count int) string {
 // AuditCSV writes a row for each gap, and for each extension on each machine.
 func AuditCSV(w io.Writer, a *evidence.Audit) error {
 	const instanceColumn = 7
-	out := newSheet(w, "day", "verdict", "reason", "instance", "extension", "status", "version", "power", "checked", "mended",
+	out := newSheet(w, "day", "verdict", "reason", "instance", "extension", "status", "version", "power", "checked",
+		"mended",
 		"extensionSet", "revision", "exceptionReason", "exceptionOwner", "exceptionExpires", "published")
 	day := string(a.Day)
 	for _, gap := range a.Gaps {
@@ -213,14 +223,18 @@ func AuditCSV(w io.Writer, a *evidence.Audit) error {
 	}
 	for _, set := range a.Sets {
 		if len(set.Findings) == 0 {
-			out.row(set.Target, day, "empty", "it had no machines, or nothing was asked of them", "", "", "", "", "", stamp(set.Checks[0]))
+			out.row(set.Target, day, "empty", "it had no machines, or nothing was asked of them", "", "", "", "", "",
+				stamp(set.Checks[0]))
 		}
 		for _, f := range set.Findings {
 			again := ""
 			if f.Relapses > 0 {
 				again = Relapses(f.Relapses)
 			}
-			cells := []string{day, string(f.Verdict), again, "", f.Extension, string(f.Status), f.Version, string(f.Power), stamp(f.Checked), stamp(f.Fixed), f.Set, f.Revision}
+			cells := []string{
+				day, string(f.Verdict), again, "", f.Extension, string(f.Status), f.Version, string(f.Power),
+				stamp(f.Checked), stamp(f.Fixed), f.Set, f.Revision,
+			}
 			var reason, owner, expires string
 			if e := f.Exception; e != nil {
 				reason, owner, expires = e.Reason, e.Owner, phrase.Expiry(e.Expires, time.RFC3339)

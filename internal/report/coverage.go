@@ -48,7 +48,8 @@ func Coverage(c status.Coverage, results []drift.Result, shown int) Topic {
 		counts = append(counts, phrase.Count(n, "exception")+" matching nothing")
 	}
 	for _, e := range c.IdleExceptions {
-		lines = append(lines, fmt.Sprintf("exception %d matches no target: %s", e.Number, Exception(e.Exception, time.Time{})))
+		lines = append(lines,
+			fmt.Sprintf("exception %d matches no target: %s", e.Number, Exception(e.Exception, time.Time{})))
 	}
 	return Topic{Label: "Coverage: ", Title: strings.Join(counts, ", "), Lines: lines}
 }

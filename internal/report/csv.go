@@ -17,7 +17,8 @@ import (
 // OutcomeCSV writes a plan or an apply: a row for each field that differs, and
 // one for a change without fields or a target without changes.
 func OutcomeCSV(w io.Writer, outcome drift.Report) error {
-	out := newSheet(w, "status", "reason", "extensionSets", "exceptions", "facts", "action", "extension", "reportOnly", "instances", "field", "have", "want")
+	out := newSheet(w, "status", "reason", "extensionSets", "exceptions", "facts", "action", "extension", "reportOnly",
+		"instances", "field", "have", "want")
 	for _, result := range outcome.Results {
 		target := []string{
 			string(result.Status), result.Reason, strings.Join(result.Sets, ", "),
@@ -27,7 +28,12 @@ func OutcomeCSV(w io.Writer, outcome drift.Report) error {
 			out.row(result.Target, target...)
 		}
 		for _, change := range result.Changes {
-			lead := slices.Concat(target, []string{string(change.Action), change.Name, strconv.FormatBool(change.ReportOnly), strings.Join(change.Instances, ", ")})
+			lead := slices.Concat(target, []string{
+				string(change.Action),
+				change.Name,
+				strconv.FormatBool(change.ReportOnly),
+				strings.Join(change.Instances, ", "),
+			})
 			if len(change.Fields) == 0 {
 				out.row(result.Target, lead...)
 			}
@@ -43,7 +49,8 @@ func OutcomeCSV(w io.Writer, outcome drift.Report) error {
 // StatusCSV writes a row for each target.
 func StatusCSV(w io.Writer, report status.Report) error {
 	out := newSheet(w, "status", "reason", "extensionSets", "exceptions", "facts", "since", "changes", "paused",
-		"instances", "instancesWorking", "instancesChecked", "nextLook", "lastWriter", "earlierSecrets", "owners", "descriptions")
+		"instances", "instancesWorking", "instancesChecked", "nextLook", "lastWriter", "earlierSecrets", "owners",
+		"descriptions")
 	earlier := earlierSecrets(report.Secrets)
 	for _, target := range report.Results {
 		var total, working, writer string
@@ -57,9 +64,11 @@ func StatusCSV(w io.Writer, report status.Report) error {
 			writer = target.LastWriter.String()
 		}
 		out.row(target.Target, string(target.Status), target.Reason, strings.Join(target.Sets, ", "),
-			exceptionList(target.Exceptions, report.At), strings.Join(target.Facts, drift.ReasonSeparator), stamp(target.Since),
+			exceptionList(target.Exceptions, report.At), strings.Join(target.Facts, drift.ReasonSeparator),
+			stamp(target.Since),
 			strings.Join(target.Changes, ", "), strconv.FormatBool(report.PauseOf(target) != nil),
-			total, working, stamp(target.InstancesChecked), stamp(target.NextLook), writer, strings.Join(earlier[target.Target.Key()], drift.ReasonSeparator),
+			total, working, stamp(target.InstancesChecked), stamp(target.NextLook), writer,
+			strings.Join(earlier[target.Target.Key()], drift.ReasonSeparator),
 			strings.Join(target.Owners, ", "), descriptions(&report, target))
 	}
 	for _, problem := range report.Unreadable {
@@ -68,7 +77,8 @@ func StatusCSV(w io.Writer, report status.Report) error {
 	coverageRows(out, report.Coverage)
 	for _, q := range report.Requirements {
 		for _, shortfall := range q.Shortfalls {
-			out.row(shortfall.Target, "unmet", phrase.Detailed(string(q.Extension)+": "+string(shortfall.Cause), shortfall.Detail))
+			out.row(shortfall.Target, "unmet",
+				phrase.Detailed(string(q.Extension)+": "+string(shortfall.Cause), shortfall.Detail))
 		}
 	}
 	return out.close()
@@ -113,6 +123,7 @@ func coverageRows(out *sheet, c status.Coverage) {
 		out.row(fleet.ID{}, "idle", "the declaration matches no target", name)
 	}
 	for _, e := range c.IdleExceptions {
-		out.row(fleet.ID{}, "idle", fmt.Sprintf("exception %d matches no target", e.Number), e.Set, Exception(e.Exception, time.Time{}))
+		out.row(fleet.ID{}, "idle", fmt.Sprintf("exception %d matches no target", e.Number), e.Set,
+			Exception(e.Exception, time.Time{}))
 	}
 }

@@ -46,7 +46,8 @@ func (p *Printer) results(results []drift.Result) {
 		if quiet(result) {
 			continue
 		}
-		p.Line("%s  %s", p.paint(bold, name(result.Target)), p.paint(statusColours[result.Status], string(result.Status)))
+		p.Line("%s  %s",
+			p.paint(bold, name(result.Target)), p.paint(statusColours[result.Status], string(result.Status)))
 		for _, change := range result.Changes {
 			p.change(change)
 		}
@@ -91,7 +92,8 @@ func fromNothing(change drift.Change) bool {
 func (p *Printer) change(change drift.Change) {
 	remark, fields := outline(change)
 	style := signs[change.Action]
-	p.Line("  %s  %s", p.paint(style.colour, style.sign+" "+string(change.Action)+" "+Plain(change.Name)), p.paint(dim, Plain(remark)))
+	p.Line("  %s  %s",
+		p.paint(style.colour, style.sign+" "+string(change.Action)+" "+Plain(change.Name)), p.paint(dim, Plain(remark)))
 	for _, field := range fields {
 		have, want := excerpts(side(field.Have), side(field.Want))
 		if fromNothing(change) {

@@ -20,7 +20,8 @@ func Exception(e drift.Exception, now time.Time) string {
 	if !now.Before(e.Expires) {
 		ends = "EXPIRED "
 	}
-	return what + " of ExtensionSet/" + e.Set + ": " + e.Reason + " (owner " + e.Owner + ", " + ends + phrase.Expiry(e.Expires, clockLayout) + ")"
+	return what + " of ExtensionSet/" + e.Set + ": " + e.Reason + " (owner " + e.Owner + ", " + ends +
+		phrase.Expiry(e.Expires, clockLayout) + ")"
 }
 
 func exceptionList(exceptions []drift.Exception, now time.Time) string {

@@ -25,7 +25,8 @@ func (p *Printer) Explain(results []drift.Result) {
 		}
 		for _, e := range result.Exceptions {
 			until := phrase.Expiry(e.Expires, time.RFC3339)
-			p.Line("  excepted from %s until %s, by %s: %s", strings.Join(e.Extensions, ", "), until, Plain(e.Owner), Plain(e.Reason))
+			p.Line("  excepted from %s until %s, by %s: %s",
+				strings.Join(e.Extensions, ", "), until, Plain(e.Owner), Plain(e.Reason))
 		}
 		p.Line("")
 		if result.Status == "" {
@@ -44,7 +45,8 @@ func (p *Printer) Explain(results []drift.Result) {
 func (p *Printer) matches(all []drift.Match) {
 	p.Line("\nDeclarations:")
 	line := func(m drift.Match, sign string, c colour) {
-		p.Line("  %s  %s  %s", p.paint(c, sign+" ExtensionSet/"+m.Set), Plain(m.Why), p.paint(dim, "("+Plain(m.Position)+")"))
+		p.Line("  %s  %s  %s",
+			p.paint(c, sign+" ExtensionSet/"+m.Set), Plain(m.Why), p.paint(dim, "("+Plain(m.Position)+")"))
 		p.Ownership("      ", m.Ownership)
 		if m.Matches && m.Priority != 0 {
 			p.Line("      priority: %d", m.Priority)
@@ -66,21 +68,24 @@ func (p *Printer) merged(merged *drift.Merged) {
 	if merged == nil {
 		return
 	}
-	p.Line("\nMerged (undeclared: %s, instances: %s, batches of %d%%):", merged.Undeclared, merged.Instances, merged.BatchPercent)
+	p.Line("\nMerged (undeclared: %s, instances: %s, batches of %d%%):",
+		merged.Undeclared, merged.Instances, merged.BatchPercent)
 	for _, e := range merged.Extensions {
 		version := e.Version
 		if e.Absent {
 			version = "absent"
 		}
 		what := strings.TrimSpace(e.Handler + " " + version)
-		p.Line("  %s  %s  %s", p.paint(bold, e.Name), what, p.paint(dim, string(e.Handling)+", from "+strings.Join(e.Sets, " and ")))
+		p.Line("  %s  %s  %s",
+			p.paint(bold, e.Name), what, p.paint(dim, string(e.Handling)+", from "+strings.Join(e.Sets, " and ")))
 		var requires []string
 		for _, need := range e.Requires {
 			requires = append(requires, string(need))
 		}
 		for _, line := range [][2]string{
 			{"settings", Clip(string(e.Settings), 400)}, {"secrets", strings.Join(e.Secrets, ", ")},
-			{"provisionAfter", strings.Join(e.ProvisionAfter, ", ")}, {"requires", strings.Join(requires, ", ")}, {"removeAfter", e.RemoveAfter},
+			{"provisionAfter", strings.Join(e.ProvisionAfter, ", ")}, {"requires", strings.Join(requires, ", ")},
+			{"removeAfter", e.RemoveAfter},
 			{"prerequisites", drift.DescribePrerequisites(e.Prerequisites)},
 		} {
 			if cmp.Or(line[1], "{}") != "{}" {

@@ -25,6 +25,7 @@ func groupCoverage(c status.Coverage, shown int) (counts, lines []string) {
 }
 
 func departureWords(d status.Departure) string {
-	return fmt.Sprintf("has left the management group %s, with %s, since %s; if that was meant, run holdfast resync --force %s",
+	return fmt.Sprintf(
+		"has left the management group %s, with %s, since %s; if that was meant, run holdfast resync --force %s",
 		d.ManagementGroup, phrase.Count(d.Targets, "target"), Clock(d.Since), d.Subscription.Subscription)
 }

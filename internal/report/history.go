@@ -86,7 +86,8 @@ func authority(entry *state.Entry) string {
 
 // ChangeLogCSV writes a row for each entry.
 func ChangeLogCSV(w io.Writer, entries []state.LogEntry) error {
-	out := newSheet(w, "at", "kind", "what", "otherWriter", "actor", "declarations", "revisions", "published", "since", "seconds")
+	out := newSheet(w, "at", "kind", "what", "otherWriter", "actor", "declarations", "revisions", "published", "since",
+		"seconds")
 	for i := range entries {
 		entry := &entries[i]
 		var writer, seconds string
@@ -103,7 +104,8 @@ func ChangeLogCSV(w io.Writer, entries []state.LogEntry) error {
 			}
 		}
 		out.row(entry.Target, phrase.Time(entry.At), entry.Kind, entry.Describe(), writer, entry.Actor.String(),
-			strings.Join(entry.Declarations(), ", "), strings.Join(revisions, ", "), entry.Published, stamp(entry.Since), seconds)
+			strings.Join(entry.Declarations(), ", "), strings.Join(revisions, ", "), entry.Published,
+			stamp(entry.Since), seconds)
 	}
 	return out.close()
 }

@@ -72,7 +72,8 @@ func impactOnScope(change *impact.Impact, shown int) (lines []string) {
 }
 
 func unrelated(change *impact.Impact) string {
-	return "Not as declared for other reasons: " + phrase.Count(change.Unrelated, "target") + ". A plan without --base shows those."
+	return "Not as declared for other reasons: " + phrase.Count(change.Unrelated, "target") +
+		". A plan without --base shows those."
 }
 
 // Impact prints what a change of the declarations does, but its notices.

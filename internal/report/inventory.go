@@ -51,15 +51,21 @@ func (p *Printer) Inventory(all *inventory.Inventory, style InventoryStyle) {
 
 	cut := false
 	for _, extension := range all.Extensions {
-		heading := fmt.Sprintf("%s: %s at %s", extension.Type, phrase.Count(extension.Targets, "target"), phrase.Count(extension.DistinctVersions(), "version"))
+		heading := fmt.Sprintf("%s: %s at %s",
+			extension.Type, phrase.Count(extension.Targets, "target"),
+			phrase.Count(extension.DistinctVersions(), "version"))
 		p.Line("%s  %s", p.paint(bold, Plain(heading)), p.paint(dim, Plain("("+extension.ExtensionType().String()+")")))
 		where := places[strings.ToLower(extension.ExtensionType().String())]
 		for _, version := range extension.Versions {
 			p.Line("  %s: %s", Plain(versionWords(version.Version)), spread(version.Count))
-			lines := placeLines(where, name, style, func(at place) bool { return at.Status != evidence.Absent && at.Version == version.Version })
+			lines := placeLines(where, name, style, func(at place) bool {
+				return at.Status != evidence.Absent && at.Version == version.Version
+			})
 			cut = p.places(lines, style) || cut
 		}
-		if lines := placeLines(where, name, style, func(at place) bool { return at.Status == evidence.Absent }); len(lines) > 0 {
+		if lines := placeLines(where, name, style, func(at place) bool {
+			return at.Status == evidence.Absent
+		}); len(lines) > 0 {
 			p.Line("  %s", p.paint(yellow, "in the model, and not on these machines:"))
 			cut = p.places(lines, style) || cut
 		}
@@ -72,7 +78,9 @@ func (p *Printer) Inventory(all *inventory.Inventory, style InventoryStyle) {
 		}
 		p.Line("%s with none: %s", phrase.Count(len(bare), "target"), Plain(listOf(shown, bare, name)))
 	}
-	p.Line("%s on %s.", phrase.Count(len(all.Extensions), "extension"), spread(inventory.Count{Targets: len(all.Targets), Machines: machines}))
+	p.Line("%s on %s.",
+		phrase.Count(len(all.Extensions), "extension"),
+		spread(inventory.Count{Targets: len(all.Targets), Machines: machines}))
 	if cut {
 		p.Line("--machines lists every target and machine.")
 	}
@@ -134,9 +142,11 @@ func (p *Printer) places(lines []string, style InventoryStyle) (cut bool) {
 	return false
 }
 
-// InventoryCSV writes a row for each extension on each machine, and one for each target that has none or could not be read.
+// InventoryCSV writes a row for each extension on each machine, and one for each target that has
+// none or could not be read.
 func InventoryCSV(w io.Writer, all *inventory.Inventory) error {
-	out := newSheet(w, "targetType", "instance", "extension", "publisher", "type", "version", "reported", "status", "extensionSets", "reason")
+	out := newSheet(w, "targetType", "instance", "extension", "publisher", "type", "version", "reported", "status",
+		"extensionSets", "reason")
 	for _, target := range all.Targets {
 		if len(target.Extensions) == 0 {
 			out.row(target.ID, string(target.Type), "", "", "", "", "", "", "none")

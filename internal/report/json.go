@@ -27,7 +27,11 @@ func outcomeJSON(w io.Writer, outcome drift.Report, change *impact.Impact) error
 	if c := outcome.Coverage; c != nil {
 		_, _ = out.WriteString(`,"coverage":`)
 		_, _ = out.Write(jsonvalue.Encode(drift.Coverage{
-			Matched: c.Matched, Unmatched: neverNull(c.Unmatched), Excluded: neverNull(c.Excluded), Unreadable: neverNull(c.Unreadable), Idle: neverNull(c.Idle),
+			Matched:        c.Matched,
+			Unmatched:      neverNull(c.Unmatched),
+			Excluded:       neverNull(c.Excluded),
+			Unreadable:     neverNull(c.Unreadable),
+			Idle:           neverNull(c.Idle),
 			IdleExceptions: c.IdleExceptions,
 		}))
 	}

@@ -12,7 +12,8 @@ import (
 	"holdfast/reconcile/rollout"
 )
 
-// Live shows rollouts as they go on. A terminal has them redrawn in place, and a log gets them whenever they have changed.
+// Live shows rollouts as they go on.
+// A terminal has them redrawn in place, and a log gets them whenever they have changed.
 type Live struct {
 	out      *Printer
 	terminal bool

@@ -108,7 +108,9 @@ func markdown(w io.Writer, results []drift.Result, before, after string) error {
 	}
 	out.WriteString(after)
 	if cut > 0 {
-		fmt.Fprintf(&out, "\n**Cut to fit a comment:** the details of %s, the least urgent. The CSV and JSON forms list every target.\n", phrase.Count(cut, "more target"))
+		fmt.Fprintf(&out,
+			"\n**Cut to fit a comment:** the details of %s, the least urgent. The CSV and JSON forms list every target.\n",
+			phrase.Count(cut, "more target"))
 	}
 	if len(groups) > 0 {
 		out.WriteString("\nLive values, and what Azure or an extension said, are left out. The text output has them.\n")
@@ -186,7 +188,8 @@ func (g *group) section() string {
 	if len(g.names) == 1 {
 		return "\n### " + g.names[0] + ": " + status + "\n" + g.body
 	}
-	return "\n### " + phrase.Count(len(g.names), "target") + ": " + status + "\n\n" + phrase.List(g.names, mostNames) + "\n" + g.body
+	return "\n### " + phrase.Count(len(g.names), "target") + ": " + status + "\n\n" + phrase.List(g.names, mostNames) +
+		"\n" + g.body
 }
 
 // bullets gives a target's first conditions, without what they quote. The code says what a cut message no longer does.
@@ -245,7 +248,8 @@ func aside(heading string, write func(*Printer)) string {
 	if text.Len() == 0 {
 		return ""
 	}
-	return "\n### " + heading + "\n" + fenced("text", strings.Split(strings.Trim(text.String(), "\n"), "\n"), asideLimit)
+	return "\n### " + heading + "\n" +
+		fenced("text", strings.Split(strings.Trim(text.String(), "\n"), "\n"), asideLimit)
 }
 
 func topicAside(heading string, topic Topic) string {

@@ -73,7 +73,8 @@ func namer[T any](items []T, id func(T) fleet.ID) func(fleet.ID) string {
 	whole, starts := map[string]bool{}, map[string]bool{}
 	for _, item := range items {
 		if subscription := id(item).Subscription; subscription != "" {
-			whole[subscription], starts[subscription[:min(shortSubscription, len(subscription))]] = true, true
+			whole[subscription] = true
+			starts[subscription[:min(shortSubscription, len(subscription))]] = true
 		}
 	}
 	return func(id fleet.ID) string {

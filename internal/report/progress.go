@@ -92,9 +92,12 @@ func (p *Progress) draw(now bool) {
 	}
 	p.drawn, p.visible = time.Now(), true
 	p.drawRollouts()
-	from, length, label := p.done/7%(width-3), 4, phrase.Count(p.done, "target")+" checked"
+	from := p.done / 7 % (width - 3)
+	length := 4
+	label := phrase.Count(p.done, "target") + " checked"
 	if p.total > 0 {
-		from, length, label = 0, width*min(p.done, p.total)/p.total, fmt.Sprintf("%d of %s done", p.done, phrase.Count(p.total, "target"))
+		from, length, label = 0, width*min(p.done, p.total)/p.total, fmt.Sprintf("%d of %s done",
+			p.done, phrase.Count(p.total, "target"))
 	}
 	bar := strings.Repeat("░", from) + strings.Repeat("█", length) + strings.Repeat("░", width-from-length)
 	_, _ = fmt.Fprintf(p.out.w, "\r\x1b[K%s %s", p.out.paint(cyan, bar), label)

@@ -34,7 +34,8 @@ func RangeAnswer(a *evidence.RangeAudit) string {
 	}
 	switch {
 	case a.Answer == evidence.No:
-		return strings.Join(append([]string{"No: " + phrase.Count(len(a.Outages)-a.Tolerated(), "outage")}, unknown...), ", and ") + "."
+		return strings.Join(append([]string{"No: " + phrase.Count(len(a.Outages)-a.Tolerated(), "outage")},
+			unknown...), ", and ") + "."
 	case a.Answer == evidence.Unknown:
 		return "Not known: " + strings.Join(unknown, ", and ") + "."
 	case a.Answer == evidence.YesButExceptions:
@@ -52,14 +53,16 @@ func RangeGrace(a *evidence.RangeAudit) string {
 	if a.Grace == 0 {
 		return "No grace: every outage counts."
 	}
-	return fmt.Sprintf("Grace: outages of up to %s are tolerated, which is %d of %d. Their time is not counted as covered.",
+	return fmt.Sprintf(
+		"Grace: outages of up to %s are tolerated, which is %d of %d. Their time is not counted as covered.",
 		strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(a.Grace.String()), a.Tolerated(), len(a.Outages))
 }
 
 // RangeBasis says how much evidence a range rests on.
 func RangeBasis(a *evidence.RangeAudit) string {
 	text := fmt.Sprintf("%s of %s, over %s",
-		phrase.Count(a.Targets, "target"), phrase.Count(len(a.Subscriptions), "subscription"), phrase.Count(len(a.Days), "day"))
+		phrase.Count(a.Targets, "target"), phrase.Count(len(a.Subscriptions), "subscription"),
+		phrase.Count(len(a.Days), "day"))
 	if a.Partial() {
 		text += ", up to " + a.Made.Format(time.TimeOnly) + " of a day that is not over"
 	}
@@ -87,7 +90,12 @@ func RangeTime(a *evidence.RangeAudit) string {
 	for _, part := range []struct {
 		seconds float64
 		word    string
-	}{{a.Time.Missing, "missing"}, {a.Time.Unverified, "unverified"}, {a.Time.Excepted, "excepted"}, {a.Time.Unknown, "not known"}} {
+	}{
+		{a.Time.Missing, "missing"},
+		{a.Time.Unverified, "unverified"},
+		{a.Time.Excepted, "excepted"},
+		{a.Time.Unknown, "not known"},
+	} {
 		if part.seconds > 0 {
 			rest = append(rest, machineTime(part.seconds)+" "+part.word)
 		}
@@ -196,7 +204,8 @@ func (p *Printer) Range(a *evidence.RangeAudit) {
 	var outages []string
 	for i := range a.Outages {
 		o := &a.Outages[i]
-		line := fmt.Sprintf("%s  %s: %s %s, for %s: %s", Clock(o.Start), name(o.Target), o.Extension, OutageReach(o), OutageLength(o), OutageCause(o))
+		line := fmt.Sprintf("%s  %s: %s %s, for %s: %s",
+			Clock(o.Start), name(o.Target), o.Extension, OutageReach(o), OutageLength(o), OutageCause(o))
 		if o.Tolerated {
 			line += " (tolerated)"
 		}
@@ -260,8 +269,10 @@ func RangeCSV(w io.Writer, a *evidence.RangeAudit) error {
 	}
 	for i := range a.Outages {
 		o := &a.Outages[i]
-		out.row(o.Target, "outage", stamp(o.Start), stamp(o.End), "", "", OutageCause(o), o.Extension, strconv.Itoa(o.Machines),
-			strconv.FormatFloat(o.Seconds, 'f', 1, 64), stamp(o.Earliest), strconv.FormatBool(!o.Open), strconv.FormatBool(o.Tolerated),
+		out.row(o.Target, "outage", stamp(o.Start), stamp(o.End), "", "", OutageCause(o), o.Extension,
+			strconv.Itoa(o.Machines),
+			strconv.FormatFloat(o.Seconds, 'f', 1, 64), stamp(o.Earliest), strconv.FormatBool(!o.Open),
+			strconv.FormatBool(o.Tolerated),
 			o.Set, o.Revision, o.Published)
 	}
 	for _, gap := range a.Gaps {
@@ -272,7 +283,8 @@ func RangeCSV(w io.Writer, a *evidence.RangeAudit) error {
 		if f.Exception != nil {
 			verdict = evidence.Excepted
 		}
-		out.row(f.Target, string(verdict), string(f.Day), string(f.LastDay), "", "", RangeFinding(&f), f.Extension, strconv.Itoa(f.Machines))
+		out.row(f.Target, string(verdict), string(f.Day), string(f.LastDay), "", "", RangeFinding(&f), f.Extension,
+			strconv.Itoa(f.Machines))
 	}
 	for _, id := range a.Unmatched {
 		out.row(id, "unmatched")

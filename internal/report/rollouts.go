@@ -50,7 +50,8 @@ func (p *Printer) RolloutList(all []rollout.Status) {
 			progress += " back"
 		}
 		stage := p.paint(stageColours[status.Status], fmt.Sprintf("%-*s", stageWidth, status.Status))
-		line := fmt.Sprintf("%-*s  %s  %s  %s", nameWidth, Plain(status.Name), stage, progress, changesOf(status, phrase.List(status.Changes, 3)))
+		line := fmt.Sprintf("%-*s  %s  %s  %s",
+			nameWidth, Plain(status.Name), stage, progress, changesOf(status, phrase.List(status.Changes, 3)))
 		p.Line("%s", strings.TrimSpace(line))
 		p.Ownership("  ", status.Ownership)
 	}
@@ -94,9 +95,12 @@ func (p *Printer) openRollouts(all []rollout.Status, now time.Time) {
 	}
 }
 
-// rolloutView is the part of a rollout that changes while it runs. Its sentences are broken to fit so many columns, unless that is 0.
+// rolloutView is the part of a rollout that changes while it runs.
+// Its sentences are broken to fit so many columns, unless that is 0.
 func (p *Printer) rolloutView(status rollout.Status, now time.Time, columns int) []string {
-	lines := []string{p.paint(bold, Plain(status.Name)) + "  " + p.paint(stageColours[status.Status], string(status.Status))}
+	lines := []string{
+		p.paint(bold, Plain(status.Name)) + "  " + p.paint(stageColours[status.Status], string(status.Status)),
+	}
 	say := func(text string) {
 		const indent = "  "
 		parts := []string{text}
@@ -115,11 +119,13 @@ func (p *Printer) rolloutView(status rollout.Status, now time.Time, columns int)
 		nameWidth = max(nameWidth, len([]rune(Plain(wave.Name))))
 	}
 	for _, wave := range status.Waves {
-		lines = append(lines, fmt.Sprintf("  %-*s  %s  %s", nameWidth, Plain(wave.Name), p.waveBar(wave), WaveCounts(wave)))
+		lines = append(lines,
+			fmt.Sprintf("  %-*s  %s  %s", nameWidth, Plain(wave.Name), p.waveBar(wave), WaveCounts(wave)))
 	}
 	if reason := status.Reason; reason != "" {
 		if !status.Until.IsZero() {
-			reason += ", which is in " + Duration(status.Until.Sub(now).Round(time.Second)) + "; " + status.Command + " cuts that short"
+			reason += ", which is in " + Duration(status.Until.Sub(now).Round(time.Second)) + "; " + status.Command +
+				" cuts that short"
 		}
 		say(Plain(strings.ToUpper(reason[:1])+reason[1:]) + ".")
 	}

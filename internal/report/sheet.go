@@ -52,7 +52,8 @@ func (s *sheet) write(row []string) {
 }
 
 func (s *sheet) close() error {
-	if s.out.Flush(); s.err != nil {
+	s.out.Flush()
+	if s.err != nil {
 		return s.err
 	}
 	return s.out.Error()
@@ -68,7 +69,8 @@ const longestCell = 16_000
 func cell(text string) string {
 	// Most cells start with a letter or a digit, and need no search.
 	text = Plain(text)
-	if start, _ := utf8.DecodeRuneInString(text); strings.Contains(text, ";") || start != '/' && !unicode.IsLetter(start) && !unicode.IsDigit(start) {
+	start, _ := utf8.DecodeRuneInString(text)
+	if strings.Contains(text, ";") || start != '/' && !unicode.IsLetter(start) && !unicode.IsDigit(start) {
 		text = formula.ReplaceAllString(text, "$1'$2")
 	}
 	return Clip(text, longestCell)

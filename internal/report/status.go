@@ -50,7 +50,8 @@ func (p *Printer) targets(report status.Report, now time.Time) {
 	for _, target := range report.Results {
 		width = max(width, len([]rune(name(target.Target))))
 	}
-	p.Line("%s", p.paint(bold, fmt.Sprintf("%-*s  %-9s  %-7s  %s", width, "TARGET", "STATUS", "FOR", "INSTANCES CHECKED")))
+	p.Line("%s",
+		p.paint(bold, fmt.Sprintf("%-*s  %-9s  %-7s  %s", width, "TARGET", "STATUS", "FOR", "INSTANCES CHECKED")))
 	counts := map[drift.Status]int{}
 	for _, target := range report.Results {
 		counts[target.Status]++
@@ -63,7 +64,9 @@ func (p *Printer) targets(report status.Report, now time.Time) {
 		} else if target.Target.IsDeclaration() {
 			checked = "-"
 		}
-		p.Line("%-*s  %s  %-7s  %s", width, name(target.Target), p.paint(statusColours[target.Status], fmt.Sprintf("%-9s", Plain(string(target.Status)))),
+		p.Line("%-*s  %s  %-7s  %s",
+			width, name(target.Target),
+			p.paint(statusColours[target.Status], fmt.Sprintf("%-9s", Plain(string(target.Status)))),
 			lasted, checked)
 		if len(target.Changes) > 0 {
 			p.Line("    needs: %s", Plain(strings.Join(target.Changes, ", ")))
@@ -98,9 +101,11 @@ func (p *Printer) secret(secret status.Secret, name func(fleet.ID) string) {
 	case secret.Error != "":
 		p.Line("  its latest version is not known: %s", Plain(secret.Error))
 	case len(secret.Earlier) == 0:
-		p.Line("  %s on the latest version, %.8s; none of those shown holds an earlier one in an extension", phrase.Count(secret.Current, "target"), Plain(secret.Latest))
+		p.Line("  %s on the latest version, %.8s; none of those shown holds an earlier one in an extension",
+			phrase.Count(secret.Current, "target"), Plain(secret.Latest))
 	default:
-		p.Line("  %s on the latest version, %.8s; %s", phrase.Count(secret.Current, "target"), Plain(secret.Latest), p.paint(yellow, "do not revoke these yet:"))
+		p.Line("  %s on the latest version, %.8s; %s",
+			phrase.Count(secret.Current, "target"), Plain(secret.Latest), p.paint(yellow, "do not revoke these yet:"))
 	}
 	for _, holder := range secret.Earlier {
 		p.Line("  %s  %s", name(holder.Target), Holding(holder))
@@ -109,7 +114,8 @@ func (p *Printer) secret(secret status.Secret, name func(fleet.ID) string) {
 
 // Holding says which version of a secret a scale set has, and where.
 func Holding(holder status.Holder) string {
-	version, where := fmt.Sprintf("version %.8s", holder.Version), "on instances that have not been checked yet"
+	version := fmt.Sprintf("version %.8s", holder.Version)
+	where := "on instances that have not been checked yet"
 	if holder.Version == "" {
 		version = "an unverified version"
 	}

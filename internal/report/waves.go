@@ -52,7 +52,9 @@ func (p *Printer) Waves(plan drift.Report, declarations *spec.Declarations) {
 			// The way back keeps only to the caps.
 			w.policy = spec.Rollout{MaxConcurrent: w.policy.MaxConcurrent, MaxFailures: w.policy.MaxFailures}
 		}
-		w.proved = slices.ContainsFunc(plan.Results, func(r drift.Result) bool { return slices.Contains(r.Verified, set) })
+		w.proved = slices.ContainsFunc(plan.Results, func(r drift.Result) bool {
+			return slices.Contains(r.Verified, set)
+		})
 		p.waves("ExtensionSet/"+declared.Name, w)
 	}
 }
@@ -123,7 +125,8 @@ func (w *wavePlan) declaredStages() (stages []string) {
 		}
 		switch {
 		case slices.Contains(w.spread.EmptyWaves, wave.Name):
-			stages = append(stages, wave.Name+": matches no target, so the rollout is blocked here until holdfast rollout promote")
+			stages = append(stages,
+				wave.Name+": matches no target, so the rollout is blocked here until holdfast rollout promote")
 		case wave.Percent > 0 && len(left) > 0:
 			stages = append(stages, label+": "+w.share(wave)+thenSoak(wave.Soak))
 			less = ", less those taken above"

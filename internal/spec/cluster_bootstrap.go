@@ -20,7 +20,11 @@ type bootFile struct {
 
 // bootWith has a cluster's machines hold azure.json from their first boot.
 func bootWith(s *Source, c *Cluster, config *CloudConfig) {
-	c.azureJSON = &bootFile{CloudConfig: config, declared: string(config.DeclaredDocument()), content: string(config.Document())}
+	c.azureJSON = &bootFile{
+		CloudConfig: config,
+		declared:    string(config.DeclaredDocument()),
+		content:     string(config.Document()),
+	}
 	if c.valid {
 		bootstrapCluster(s, c)
 	}

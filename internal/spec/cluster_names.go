@@ -65,7 +65,8 @@ func (c *Cluster) SinglePools() (pools []*ClusterPool) {
 	return pools
 }
 
-// ScaleSetsOf lists the pools of a Cluster that are scale sets, and so targets of their own. For any other id it lists none.
+// ScaleSetsOf lists the pools of a Cluster that are scale sets, and so targets of their own.
+// For any other id it lists none.
 func (d *Declarations) ScaleSetsOf(id fleet.ID) (ids []fleet.ID) {
 	if !id.IsDeclaration() {
 		return nil

@@ -38,7 +38,8 @@ var partNouns = map[ClusterPart]string{
 
 // partSigns tell, by a manifest's URL or text, what it installs.
 var partSigns = map[ClusterPart]document.Form{
-	NetworkPluginPart:    document.NewForm(`\bcni\b|calico|tigera|canal|cilium|flannel|antrea|weave|kube-router|azure-vnet`),
+	NetworkPluginPart: document.NewForm(
+		`\bcni\b|calico|tigera|canal|cilium|flannel|antrea|weave|kube-router|azure-vnet`),
 	CloudControllerPart:  document.NewForm(`cloud-controller-manager`),
 	CloudNodeManagerPart: document.NewForm(`cloud-node-manager`),
 	WindowsKubeProxyPart: document.NewForm(`kube-?proxy`),
@@ -62,7 +63,8 @@ func readManifest(r *document.Reader, v document.Value) string {
 	switch {
 	case !ok:
 	case !strings.Contains(text, "apiVersion") || IsManifestURL(text) || strings.ContainsRune(text, 0):
-		r.Fail(v.Line, "this is neither a URL nor a Kubernetes manifest", "give one https URL, or YAML with an apiVersion")
+		r.Fail(v.Line, "this is neither a URL nor a Kubernetes manifest",
+			"give one https URL, or YAML with an apiVersion")
 	case LooksSecret("", text):
 		r.RefuseNew(
 			v.Line,

@@ -13,7 +13,9 @@ const (
 		"the stamp lists the last two at /metadata/endpoints?api-version=1.0"
 )
 
-var stackURLType = document.Matching(document.NewForm(`^https://[\w.:/-]+$`), 256, "give a URL that starts with https://").Like(`^https://`)
+var stackURLType = document.Matching(document.NewForm(`^https://[\w.:/-]+$`), 256,
+	"give a URL that starts with https://").Like(
+	`^https://`)
 
 func (s *ClusterStack) check(o document.Object) {
 	keys := []string{"resourceManagerEndpoint", "activeDirectoryEndpoint", "tokenAudience"}
@@ -48,7 +50,8 @@ func (s *ClusterStack) environmentFile(os fleet.OS) bootstrap.File {
 
 // RefreshesFiles reports whether a pool's bootstrap keeps azure.json current, as no run command can on a stamp.
 func (c *Cluster) RefreshesFiles(pool *ClusterPool) bool {
-	return c.Stack.hasEndpoints() && c.azureJSON != nil && pool.Bootstrap != nil && pool.Bootstrap.Extensions[0].Sent != nil
+	return c.Stack.hasEndpoints() && c.azureJSON != nil && pool.Bootstrap != nil &&
+		pool.Bootstrap.Extensions[0].Sent != nil
 }
 
 // stack keeps the provider on a stamp's nodes from public Azure.
@@ -59,15 +62,19 @@ func (r azureJSONRules) stack(cluster *Cluster) {
 	switch line := r.draft.clusterLine; {
 	case cluster.Stack.hasEndpoints():
 	case orEmpty(r.Config.ResourceManagerEndpoint) == "":
-		r.reader.RefuseNew(line, "nothing tells the nodes of Cluster/"+cluster.Name+" where the stamp is", stackURLsRemedy)
+		r.reader.RefuseNew(line, "nothing tells the nodes of Cluster/"+cluster.Name+" where the stamp is",
+			stackURLsRemedy)
 	default:
-		r.reader.Notice(line, "the nodes of Cluster/"+cluster.Name+" get no environment file, and keep their first azure.json", stackURLsRemedy)
+		r.reader.Notice(line,
+			"the nodes of Cluster/"+cluster.Name+" get no environment file, and keep their first azure.json",
+			stackURLsRemedy)
 	}
 	for _, pool := range cluster.Pools {
 		if pool.OS == fleet.Windows && r.CertificatePath() != "" {
 			r.reader.Fail(
 				r.draft.clusterLine,
-				"on Azure Stack Hub clientCertificate cannot reach "+pool.noun()+", since a Windows command has no room for it",
+				"on Azure Stack Hub clientCertificate cannot reach "+pool.noun()+
+					", since a Windows command has no room for it",
 				"use a client secret, or have the pool's script fetch the certificate",
 			)
 		}

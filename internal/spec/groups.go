@@ -8,7 +8,8 @@ import (
 	"holdfast/internal/fleet"
 )
 
-// This file matches by management group. No resource says which groups it lies in, so selectors are given an estate to ask.
+// This file matches by management group.
+// No resource says which groups it lies in, so selectors are given an estate to ask.
 
 var managementGroupsType = document.FoldedSet(document.FilledList(document.Text(readManagementGroup).Like(`^[\w()./-]+$`)))
 

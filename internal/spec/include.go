@@ -67,7 +67,8 @@ func (in *includer) replace(r *document.Reader, v document.Value, l lookalike) s
 	switch {
 	case in.file.Literal && l.isFile():
 		in.literals = append(in.literals, l.text)
-		r.RefuseNew(v.Line, "${file:…} in "+v.Name+" stays as text, as it was before Holdfast read files", "end it with |literal}")
+		r.RefuseNew(v.Line, "${file:…} in "+v.Name+" stays as text, as it was before Holdfast read files",
+			"end it with |literal}")
 		return l.text
 	case l.closed && l.form == literalForm && !in.file.Literal:
 		return l.literal()
@@ -82,7 +83,8 @@ func (in *includer) replace(r *document.Reader, v document.Value, l lookalike) s
 	in.size += len(text)
 	if in.size > MaxIncludedTotal {
 		problem = &document.Problem{
-			Cause:  fmt.Sprintf("the files that the declarations take in pass the limit of %d MiB, counting each use", MaxIncludedTotal>>20),
+			Cause: fmt.Sprintf("the files that the declarations take in pass the limit of %d MiB, counting each use",
+				MaxIncludedTotal>>20),
 			Remedy: "have the machines download the larger ones",
 		}
 	}
@@ -99,11 +101,15 @@ func (in *includer) replace(r *document.Reader, v document.Value, l lookalike) s
 func (in *includer) content(r *document.Reader, l lookalike) (string, *document.Problem) {
 	switch {
 	case !l.closed:
-		return "", &document.Problem{Cause: "a ${file:…} is not closed, or its path varies", Remedy: "write ${file:PATH}, with a fixed path"}
+		return "", &document.Problem{
+			Cause:  "a ${file:…} is not closed, or its path varies",
+			Remedy: "write ${file:PATH}, with a fixed path",
+		}
 	case !slices.Contains([]string{"", base64Form, utf16Form}, l.form):
 		return "", &document.Problem{
-			Cause:  "${file:…} has no form " + document.QuoteKey(l.form),
-			Remedy: r.Suggest(l.form, []string{base64Form, utf16Form, literalForm}, "use |base64, |base64-utf16 or |literal"),
+			Cause: "${file:…} has no form " + document.QuoteKey(l.form),
+			Remedy: r.Suggest(l.form, []string{base64Form, utf16Form, literalForm},
+				"use |base64, |base64-utf16 or |literal"),
 		}
 	}
 	file, problem := in.read(l.argument)
@@ -136,9 +142,11 @@ func encodeIncluded(l lookalike, text string) (string, *document.Problem) {
 	const asArgument = "pass the value to the script from outside it, or take the file in without base64"
 	switch {
 	case holdsSecretAttempt(text), holdsTargetAttempt(text), placeholderForm.MatchString(text):
-		return "", includeProblem(l.argument, "holds a ${secret:…}, ${target:…} or ${fill:…}, which cannot be filled in within base64", asArgument)
+		return "", includeProblem(l.argument,
+			"holds a ${secret:…}, ${target:…} or ${fill:…}, which cannot be filled in within base64", asArgument)
 	case LooksSecret("", text):
-		return "", includeProblem(l.argument, "holds a literal that looks like a secret", "keep it in Key Vault, and "+asArgument)
+		return "", includeProblem(l.argument, "holds a literal that looks like a secret",
+			"keep it in Key Vault, and "+asArgument)
 	}
 	if l.form == utf16Form {
 		text, _ = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(text) // it is valid UTF-8
@@ -188,7 +196,8 @@ func (in *includer) read(given string) (Included, *document.Problem) {
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return Included{}, includeProblem(given, "does not exist", "give its path from the folder of the declaration's file"+ifLiteral)
+		return Included{}, includeProblem(given, "does not exist",
+			"give its path from the folder of the declaration's file"+ifLiteral)
 	case errors.Is(err, errOutside):
 		return Included{}, includeProblem(given, err.Error(), keepBeside+ifLiteral)
 	case errors.Is(err, errHidden):
@@ -217,7 +226,8 @@ func decodeIncluded(name string, data []byte) (Included, *document.Problem) {
 	file := Included{Data: text}
 	if bad, is := errors.AsType[*textfile.Error](err); is {
 		if !isBinary(data) {
-			return file, includeProblem(name, fmt.Sprintf("cannot be read at its line %d: %s", bad.Line, bad.Cause), textfile.Remedy)
+			return file, includeProblem(name, fmt.Sprintf("cannot be read at its line %d: %s", bad.Line, bad.Cause),
+				textfile.Remedy)
 		}
 		file = Included{Data: data, Binary: true}
 	}
@@ -234,7 +244,8 @@ func decodeIncluded(name string, data []byte) (Included, *document.Problem) {
 	return file, nil
 }
 
-// isBinary tells an archive from text in an unknown encoding, which has no control character but NUL and those of layout.
+// isBinary tells an archive from text in an unknown encoding, which has no control character
+// but NUL and those of layout.
 func isBinary(data []byte) bool {
 	return slices.ContainsFunc(data, func(b byte) bool { return 0 < b && b < '\t' || '\r' < b && b < 0x1a })
 }

@@ -51,7 +51,8 @@ var secretForms = []secretForm{
 	shapeOf(`://[^\s/:@]*:[^\s/@$<][^\s/@]*@`, "@"),
 	shapeOf(`https?://\w[\w.~%+=-]{3,}:?@`, "@"),
 	shapeOf(`\bsig=[\w%+/]{8}`, "sig="),
-	shapeOf(`[?&](amp;)?(code|key|auth|pwd|pass|jwt|sas|subscription-key|[\w-]*signature)=[\w-][\w.~%+/-]{3}`, "?", "&"),
+	shapeOf(`[?&](amp;)?(code|key|auth|pwd|pass|jwt|sas|subscription-key|[\w-]*signature)=[\w-][\w.~%+/-]{3}`,
+		"?", "&"),
 	shapeOf(`hooks\.slack\.com/services/\w+/\w+/\w`, "hooks.slack"),
 	shapeOf(`/incomingwebhook/\w`, "/incomingwebhook/"),
 

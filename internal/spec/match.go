@@ -98,7 +98,8 @@ func (s *Selector) matchesOwnKeys(set *fleet.Resource) bool {
 // every name too.
 func (s *Selector) covers(id fleet.ID) bool {
 	coversType := len(s.Types) == 0 || id.IsResource() && s.allowsType(id.Type)
-	return !s.isZero() && coversType && s.OS == "" && len(s.Locations)+len(s.Tags) == 0 && s.inGroups(id.Subscription) &&
+	return !s.isZero() && coversType && s.OS == "" && len(s.Locations)+len(s.Tags) == 0 &&
+		s.inGroups(id.Subscription) &&
 		s.allowsSubscription(id.Subscription) && allows(s.ResourceGroups, id.Group) && allows(s.Names, id.Name)
 }
 

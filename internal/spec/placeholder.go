@@ -29,7 +29,8 @@ func ReplacePlaceholders(text string, value func(name string) string) string {
 // refusePlaceholders reports each placeholder in a document.
 func refusePlaceholders(r *document.Reader, n *tree.Node) {
 	ReplacePlaceholders(n.Text, func(name string) string {
-		r.Fail(n.Line, "the placeholder "+document.Quote(name)+" is not filled in", "replace all of ${fill:…} with its value")
+		r.Fail(n.Line, "the placeholder "+document.Quote(name)+" is not filled in",
+			"replace all of ${fill:…} with its value")
 		return ""
 	})
 	for _, item := range n.Items {
@@ -44,5 +45,6 @@ func refusePlaceholders(r *document.Reader, n *tree.Node) {
 // LooksLikeReference reports whether a declaration would take some of this
 // text for a secret, a target's variable, a file or a placeholder, or refuse it as a slip for one.
 func LooksLikeReference(text string) bool {
-	return holdsSecretAttempt(text) || holdsTargetAttempt(text) || holdsLookalike(text) || placeholderForm.MatchString(text)
+	return holdsSecretAttempt(text) || holdsTargetAttempt(text) || holdsLookalike(text) ||
+		placeholderForm.MatchString(text)
 }

@@ -23,7 +23,9 @@ type Prerequisites struct {
 }
 
 // prerequisitesType is nil if it asks for nothing, so that saying so starts no revision.
-var prerequisitesType = document.Convert(document.OptionalObjectOf((*Prerequisites).table), func(p *Prerequisites) *Prerequisites {
+var prerequisitesType = document.Convert(document.OptionalObjectOf((*Prerequisites).table), func(
+	p *Prerequisites,
+) *Prerequisites {
 	if p == nil || !p.SystemIdentity && len(p.ids()) == 0 {
 		return nil
 	}
@@ -150,7 +152,9 @@ func (s *ExtensionSet) Prerequisites() (all *Prerequisites) {
 
 // HasPrerequisites reports whether a declaration that may match a target has any.
 func (d *Declarations) HasPrerequisites(id fleet.ID) bool {
-	return slices.ContainsFunc(d.ExtensionSets, func(s *ExtensionSet) bool { return s.MayMatch(id) && s.Prerequisites() != nil })
+	return slices.ContainsFunc(d.ExtensionSets, func(s *ExtensionSet) bool {
+		return s.MayMatch(id) && s.Prerequisites() != nil
+	})
 }
 
 func (set *draftSet) checkArcIdentities(o document.Object) {

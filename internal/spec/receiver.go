@@ -61,7 +61,8 @@ func (r *Receiver) Takes(topic Topic, owners []string, tags map[string]string) b
 	if len(r.Topics) > 0 && !slices.Contains(r.Topics, topic) {
 		return false
 	}
-	return len(r.Match) == 0 || slices.ContainsFunc(r.Match, func(route Route) bool { return route.takes(owners, tags) })
+	return len(r.Match) == 0 ||
+		slices.ContainsFunc(r.Match, func(route Route) bool { return route.takes(owners, tags) })
 }
 
 func (r Route) takes(owners []string, tags map[string]string) bool {
@@ -71,7 +72,8 @@ func (r Route) takes(owners []string, tags map[string]string) bool {
 			return false
 		}
 	}
-	return len(r.Owners) == 0 || slices.ContainsFunc(owners, func(owner string) bool { return fleet.HasName(r.Owners, owner) })
+	return len(r.Owners) == 0 ||
+		slices.ContainsFunc(owners, func(owner string) bool { return fleet.HasName(r.Owners, owner) })
 }
 
 // Secrets lists those that it takes to send the receiver a message.
@@ -141,7 +143,8 @@ func (r *Receiver) table() document.Table {
 				Name:       "topics",
 				About:      "The sorts of notification that it gets. Default: all.",
 				RefuseNull: true,
-				Read:       document.FilledList(document.OneOf(RolloutTopic, ConflictTopic, TroubleTopic)).Into(&r.Topics),
+				Read: document.FilledList(document.OneOf(RolloutTopic, ConflictTopic,
+					TroubleTopic)).Into(&r.Topics),
 			},
 		},
 		Check: r.checkSigning,
@@ -194,7 +197,8 @@ func (s *Source) readReceiver(v document.Value) {
 	case first != nil:
 		s.failDuplicate(v.Line, receiverKind, receiver.Name, first.Position)
 	case len(s.receivers) == MaxReceivers:
-		s.Fail(v.Line, "there are more than 100 Receivers", "let teams share a webhook, which can route by the owners in each message")
+		s.Fail(v.Line, "there are more than 100 Receivers",
+			"let teams share a webhook, which can route by the owners in each message")
 	default:
 		s.receivers = append(s.receivers, receiver)
 	}
@@ -216,7 +220,8 @@ func (s *Source) noticeUnknownOwners() {
 				if fleet.HasName(known, owner) {
 					continue
 				}
-				cause := "Receiver " + receiver.Name + " matches the owner " + document.Quote(owner) + ", which no declaration has"
+				cause := "Receiver " + receiver.Name + " matches the owner " + document.Quote(owner) +
+					", which no declaration has"
 				remedy := s.Suggest(owner, known, "give a declaration that owner")
 				s.Notices = append(s.Notices, receiver.Position.Problem(cause, remedy))
 			}

@@ -85,7 +85,8 @@ func isSlip(word, ours string) bool {
 
 // nearMiss words a slip. It leaves out the argument, which may be a secret put where its name belongs.
 func (l lookalike) nearMiss(place string) (cause, remedy string) {
-	return "${" + l.word + ":…} in " + place + " is not a reference, and would stay as text", "did you mean " + l.meant() + "?"
+	return "${" + l.word + ":…} in " + place + " is not a reference, and would stay as text", "did you mean " +
+		l.meant() + "?"
 }
 
 func holdsLookalike(text string) (holds bool) {

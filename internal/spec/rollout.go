@@ -51,8 +51,10 @@ func (d *draftRollout) field(about string) document.Field {
 var (
 	instancesType    = document.OneOf(InstancesNone, InstancesSafe, InstancesAll)
 	batchPercentType = percentOr(DefaultBatchPercent)
-	onFailureType    = document.Convert(document.OneOf("stop", "rollback"), func(word string) bool { return word == "rollback" })
-	wavesShape       = document.ListShape(document.ObjectShape(func(w *Wave) document.Table { return w.table(0) }))
+	onFailureType    = document.Convert(document.OneOf("stop", "rollback"), func(word string) bool {
+		return word == "rollback"
+	})
+	wavesShape = document.ListShape(document.ObjectShape(func(w *Wave) document.Table { return w.table(0) }))
 )
 
 func (d *draftRollout) table() document.Table {

@@ -9,7 +9,9 @@ import (
 
 var (
 	typeWordType      = document.OneOf(fleet.ScaleSetWord, fleet.MachineWord, fleet.ArcWord)
-	resourceTypesType = document.Convert(document.FilledList(typeWordType), func(words []fleet.TypeWord) []fleet.TypeWord {
+	resourceTypesType = document.Convert(document.FilledList(typeWordType), func(
+		words []fleet.TypeWord,
+	) []fleet.TypeWord {
 		slices.Sort(words)
 		return slices.Compact(words)
 	})
@@ -26,7 +28,8 @@ var (
 	// scaleSetsMatchType is the match of a declaration that reaches no single machine by a selector.
 	scaleSetsMatchType = document.Checked(matchType, func(r *document.Reader, v document.Value, s Selector) {
 		if s.Types != nil {
-			r.Fail(v.Line, "only an ExtensionSet's match can take machines", "remove types; naming a cluster takes in its single machines")
+			r.Fail(v.Line, "only an ExtensionSet's match can take machines",
+				"remove types; naming a cluster takes in its single machines")
 		}
 	})
 )

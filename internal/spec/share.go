@@ -37,7 +37,8 @@ func shareType(least int, otherwise Share) document.Type[Share] {
 	if least == 0 {
 		percentages += "|0"
 	}
-	shape := document.EitherShape(document.IntegerShape(least, mostInShare), document.StringShape(`^ *(`+percentages+`) *% *$`))
+	shape := document.EitherShape(document.IntegerShape(least, mostInShare),
+		document.StringShape(`^ *(`+percentages+`) *% *$`))
 	return document.As(shape, func(r *document.Reader, v document.Value) Share {
 		text, ok := r.Text(v)
 		if !ok {

@@ -22,7 +22,8 @@ func (s *ExtensionSet) Why(set *fleet.Resource) (matches bool, why string) {
 		return false, strings.Join(failed, "; ")
 	}
 	for _, exclude := range s.Exclude {
-		if by, not := exclude.clauses(set); len(not) == 0 && exclude.inGroups(set.ID.Subscription) && (exclude.OS == "" || exclude.OS == set.OS) {
+		by, not := exclude.clauses(set)
+		if len(not) == 0 && exclude.inGroups(set.ID.Subscription) && (exclude.OS == "" || exclude.OS == set.OS) {
 			return false, "excluded: " + strings.Join(by, "; ")
 		}
 	}

@@ -42,7 +42,8 @@ func (d *Declarations) Label(writer *fleet.Writer) *fleet.Writer {
 var writerIDType = document.Text(func(r *document.Reader, v document.Value) string {
 	id, ok := r.Text(v)
 	if ok && !fleet.IsSubscription(id) {
-		r.Fail(v.Line, document.Quote(id)+" is not a GUID", "give the object id or the application id that holdfast history shows")
+		r.Fail(v.Line, document.Quote(id)+" is not a GUID",
+			"give the object id or the application id that holdfast history shows")
 		return ""
 	}
 	return id
@@ -84,7 +85,8 @@ func (s *Source) readWriter(v document.Value) {
 		switch {
 		case id == "":
 		case first != nil:
-			s.Fail(o.LineOf("ids"), "the id "+id+" is named "+first.Name+" already, at "+first.Position.String(), "remove it from one of them")
+			s.Fail(o.LineOf("ids"), "the id "+id+" is named "+first.Name+" already, at "+first.Position.String(),
+				"remove it from one of them")
 		default:
 			s.writersByID[id] = writer
 		}

@@ -79,9 +79,11 @@ func (r *Records) ArchivedAt(ctx context.Context, key string) (*ArchivedHistory,
 	err = json.Unmarshal(data, &archived)
 	switch {
 	case archived.Format > 1:
-		return nil, fmt.Errorf("%w: %s has format %d, and this release knows up to 1; upgrade Holdfast", ErrUnreadable, key, archived.Format)
+		return nil, fmt.Errorf("%w: %s has format %d, and this release knows up to 1; upgrade Holdfast",
+			ErrUnreadable, key, archived.Format)
 	case err != nil || !strings.HasPrefix(key, archiveFolder(archived.Target)):
-		return nil, fmt.Errorf("%w: %s is corrupt; restore it, or delete it to do without that part of the history", ErrUnreadable, key)
+		return nil, fmt.Errorf("%w: %s is corrupt; restore it, or delete it to do without that part of the history",
+			ErrUnreadable, key)
 	}
 	return &archived, nil
 }

@@ -44,7 +44,8 @@ type ChangeLog struct {
 }
 
 // ChangeLog reads what has happened in a period to some targets, or to all if none is named.
-// It costs a read for each record, and reaches into the archive only where the period begins before a record's own entries.
+// It costs a read for each record, and reaches into the archive only where the period begins
+// before a record's own entries.
 func (r *Records) ChangeLog(ctx context.Context, targets []fleet.Target, period Period) (*ChangeLog, error) {
 	keys, err := r.keysFor(ctx, targets)
 	if err != nil {
@@ -106,7 +107,9 @@ func (r *Records) changeLog(
 			defer mu.Unlock()
 			log.Entries = append(log.Entries, part.entries...)
 			log.Unreadable = append(log.Unreadable, part.unreadable...)
-			log.Unknown = slices.DeleteFunc(log.Unknown, func(t fleet.Target) bool { return slices.Contains(part.about, t) })
+			log.Unknown = slices.DeleteFunc(log.Unknown, func(t fleet.Target) bool {
+				return slices.Contains(part.about, t)
+			})
 			return err
 		})
 	}
@@ -130,7 +133,12 @@ type logPart struct {
 	about      []fleet.Target
 }
 
-func (r *Records) logOf(ctx context.Context, record *Record, targets []fleet.Target, period Period) (part logPart, err error) {
+func (r *Records) logOf(
+	ctx context.Context,
+	record *Record,
+	targets []fleet.Target,
+	period Period,
+) (part logPart, err error) {
 	mayBeAsked := func(t fleet.Target) bool { return t.Set != "" || t.Covers(record.Target, nil) }
 	if !record.Exists() && len(record.History) == 0 || !slices.ContainsFunc(targets, mayBeAsked) {
 		return part, nil
@@ -163,7 +171,11 @@ func isAbout(entry *Entry, record *Record, target fleet.Target) bool {
 }
 
 // entriesOf returns a record's entries, after the archived ones that may lie in a period.
-func (r *Records) entriesOf(ctx context.Context, record *Record, period Period) (entries []Entry, unreadable []string, err error) {
+func (r *Records) entriesOf(
+	ctx context.Context,
+	record *Record,
+	period Period,
+) (entries []Entry, unreadable []string, err error) {
 	if len(record.History) < historyLength || record.History[0].At.Before(period.From) {
 		return record.History, nil, nil
 	}

@@ -64,7 +64,8 @@ type Counted struct {
 	Wave   int    `json:"wave,omitempty"`
 	Shares uint64 `json:"shares,omitempty"`
 	Size
-	// Overruled is set if a higher priority keeps a part of the revision from it, so that it passes no gate by lacking nothing.
+	// Overruled is set if a higher priority keeps a part of the revision from it,
+	// so that it passes no gate by lacking nothing.
 	Overruled bool `json:"overruled,omitempty"`
 	// Part is set if its own target has counted it. Verified is then when it was, if it has been.
 	Part     bool      `json:"part,omitempty"`

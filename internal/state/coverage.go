@@ -25,7 +25,8 @@ type Coverage struct {
 	// Unmatched are matched by nothing; Excluded would be, but for an exclude.
 	Unmatched []fleet.ID `json:"unmatched,omitempty"`
 	Excluded  []fleet.ID `json:"excluded,omitempty"`
-	// Declared names the ExtensionSets that are idle unless a scale set matches, and Matching those that match a scale set here.
+	// Declared names the ExtensionSets that are idle unless a scale set matches,
+	// and Matching those that match a scale set here.
 	Declared []string `json:"declared,omitempty"`
 	Matching []string `json:"matching,omitempty"`
 	// IdleExceptions match no target here, and no pool of a Cluster.

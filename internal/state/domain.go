@@ -7,7 +7,8 @@ import (
 	"holdfast/internal/fleet"
 )
 
-// Domain says which machines of one availability set, or of one region's zones, are taking a revision of any declaration.
+// Domain says which machines of one availability set, or of one region's zones,
+// are taking a revision of any declaration.
 type Domain struct {
 	header
 	// Updating is by MemberKey and the declaration's name.

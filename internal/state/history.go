@@ -143,7 +143,8 @@ func (e *Entry) Written() []drift.Edit {
 func migrateWrite(text string) (changes []drift.Edit) {
 	for part := range strings.SplitSeq(strings.TrimSuffix(text, " (inline)"), ", ") {
 		action, name, _ := strings.Cut(part, " ")
-		known := slices.Contains([]drift.Action{drift.Add, drift.Update, drift.Replace, drift.Remove}, drift.Action(action))
+		known := slices.Contains([]drift.Action{drift.Add, drift.Update, drift.Replace, drift.Remove},
+			drift.Action(action))
 		if known && !strings.Contains(name, " ") {
 			changes = append(changes, drift.Edit{Action: drift.Action(action), Name: name})
 		}

@@ -23,7 +23,8 @@ func (r *Records) ListRevisions(ctx context.Context) (*Listed, error) {
 	return r.listed(ctx, "revisions/")
 }
 
-// WithRolloutsListed returns the records with lineages and revisions as they are listed now. What cannot be listed is read as usual.
+// WithRolloutsListed returns the records with lineages and revisions as they are listed now.
+// What cannot be listed is read as usual.
 func (r *Records) WithRolloutsListed(ctx context.Context) *Records {
 	for _, prefix := range []string{"lineages/", "revisions/"} {
 		if listed, err := r.listed(ctx, prefix); err == nil {

@@ -42,7 +42,8 @@ type Record struct {
 
 	// Trouble is set while a person may have to look into the target.
 	Trouble *Trouble `json:"trouble,omitempty"`
-	// Capacity is how many machines it had at the last pass, while it is not as declared: they may never have been checked.
+	// Capacity is how many machines it had at the last pass, while it is not as declared: they
+	// may never have been checked.
 	Capacity int `json:"capacity,omitempty"`
 
 	Lease    *Lease   `json:"lease,omitempty"`
@@ -185,10 +186,13 @@ func (r *Record) Summary() drift.Summary {
 
 // SetSummary replaces the record's status, reason and conditions.
 func (r *Record) SetSummary(s drift.Summary) {
-	r.Status, r.Reason, r.Conditions = s.Status, s.Reason, s.Conditions
+	r.Status = s.Status
+	r.Reason = s.Reason
+	r.Conditions = s.Conditions
 }
 
-// Origins lists which revisions have written a target's extensions. A kind keeps those of its parts under "origins" in its state.
+// Origins lists which revisions have written a target's extensions.
+// A kind keeps those of its parts under "origins" in its state.
 func (r *Record) Origins() ([]Origin, error) {
 	var own struct {
 		Origins map[string]Origin `json:"origins"`

@@ -126,7 +126,12 @@ const updateTries = 50
 
 // Update reads a record, has change alter it, and saves it if change says so,
 // starting again whenever somebody else was quicker.
-func Update[D Document](ctx context.Context, r *Records, read func(context.Context) (D, error), change func(D) bool) (document D, err error) {
+func Update[D Document](
+	ctx context.Context,
+	r *Records,
+	read func(context.Context) (D, error),
+	change func(D) bool,
+) (document D, err error) {
 	for range updateTries {
 		if document, err = read(ctx); err != nil || !change(document) {
 			return document, err
@@ -154,7 +159,8 @@ func (r *Records) load(ctx context.Context, key string, document Document) error
 	err = json.Unmarshal(data, document)
 	switch {
 	case h.Format > Format:
-		return fmt.Errorf("%w: %s has format %d, and this release knows up to %d; upgrade Holdfast", ErrUnreadable, key, h.Format, Format)
+		return fmt.Errorf("%w: %s has format %d, and this release knows up to %d; upgrade Holdfast",
+			ErrUnreadable, key, h.Format, Format)
 	case err != nil || h.Format < 1 || isTarget && TargetKey(record.Target) != key:
 		return fmt.Errorf("%w: %s is corrupt; restore it, or delete it to start afresh", ErrUnreadable, key)
 	}
@@ -196,7 +202,8 @@ const Declared = "declared"
 
 // TargetKey is where a target's record is stored.
 func TargetKey(id fleet.ID) string {
-	return "targets/" + cmp.Or(strings.ToLower(id.Subscription), Declared) + "/" + readable(id.Name) + "-" + hash(id.Key()) + ".json"
+	return "targets/" + cmp.Or(strings.ToLower(id.Subscription), Declared) + "/" + readable(id.Name) + "-" +
+		hash(id.Key()) + ".json"
 }
 
 var unsafeInKey = regexp.MustCompile(`[^a-z0-9_-]+`)

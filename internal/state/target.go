@@ -238,7 +238,8 @@ type Batch struct {
 	Unhealthy []string `json:"unhealthy,omitempty"`
 	// Sent are the writes that Azure has finished: "ID" for an upgrade, "ID fingerprint" for a member's extension.
 	Sent []string `json:"sent,omitempty"`
-	// Failed is set if the last of those ended Failed. Blamed is the key of the extension that Azure named, if it was one.
+	// Failed is set if the last of those ended Failed.
+	// Blamed is the key of the extension that Azure named, if it was one.
 	Failed bool   `json:"failed,omitempty"`
 	Blamed string `json:"blamed,omitempty"`
 	// Sending are those of the open intent.
@@ -289,7 +290,9 @@ func (c *Check) Summary() drift.Summary {
 
 // SetSummary replaces what the check found.
 func (c *Check) SetSummary(s drift.Summary) {
-	c.Status, c.Reason, c.Conditions = s.Status, s.Reason, s.Conditions
+	c.Status = s.Status
+	c.Reason = s.Reason
+	c.Conditions = s.Conditions
 }
 
 // Overdue reports whether a day is about to pass without a check.

@@ -74,7 +74,11 @@ func newAssignment(n need, name, principalID string) write {
 	body.Properties.PrincipalID = principalID
 	// Naming the type spares Azure a look-up that fails for a new identity.
 	body.Properties.PrincipalType = "ServicePrincipal"
-	return write{name: "role " + n.String(), ref: ref(n.scope+resource(assignmentsPath+"/"+name), roleVersion), body: body}
+	return write{
+		name: "role " + n.String(),
+		ref:  ref(n.scope+resource(assignmentsPath+"/"+name), roleVersion),
+		body: body,
+	}
 }
 
 // newLink is the same for every cluster that shares the zone and the hub.

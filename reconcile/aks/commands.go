@@ -26,7 +26,8 @@ func peerCommand(from, to resource) string {
 }
 
 func (p *planner) assignCommand(n need) string {
-	lookUp := phrase.Az("identity", "show", "--ids", string(p.want.Identity), "--query", "principalId", "--output", "tsv")
+	lookUp := phrase.Az("identity", "show", "--ids", string(p.want.Identity), "--query", "principalId", "--output",
+		"tsv")
 	return "az role assignment create --assignee-object-id " + cmp.Or(p.have.principalID, `"$(`+lookUp+`)"`) +
 		" --assignee-principal-type ServicePrincipal --role " + phrase.ShellWord(n.role.name) +
 		" --scope " + phrase.ShellWord(string(n.scope))

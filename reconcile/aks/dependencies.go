@@ -26,7 +26,8 @@ func (p *planner) ensure(w write) {
 	}
 	p.unready = true
 	if live := p.have.basic(id); live != nil {
-		p.conditions.Addf(drift.Pending, AKSDependencyBusy, "waiting for %s, which is %s", w.name, live.Properties.State)
+		p.conditions.Addf(drift.Pending, AKSDependencyBusy, "waiting for %s, which is %s",
+			w.name, live.Properties.State)
 		return
 	}
 	change := creation(w.name, place(id))

@@ -69,7 +69,8 @@ func (p *planner) checkServer(spoke *network, server netip.Addr) {
 	case slices.ContainsFunc(c.HubNetworks, home.Is):
 	case linkTo(p.have.links, home) == nil:
 		p.blockUnlessAccepted("dns "+string(home), ZoneNotResolvable,
-			fmt.Sprintf("the DNS servers of %s are in network %s, which cannot see the zone", c.Spoke().Name(), home.Name()),
+			fmt.Sprintf("the DNS servers of %s are in network %s, which cannot see the zone",
+				c.Spoke().Name(), home.Name()),
 			fmt.Sprintf("add %s to hubNetworks", home))
 	default:
 		p.checkPeering(spoke, home)

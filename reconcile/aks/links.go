@@ -18,7 +18,8 @@ func (p *planner) planLinks() {
 	}
 	hasNone := strings.EqualFold(live.known.Properties.Access.Zone, declaration.NoZone)
 	if hasNone && len(c.HubNetworks) > 0 && c.PrivateDNSZone == "" {
-		p.conditions.Addf(drift.Held, NoPrivateZone, "the cluster has no private zone to link hubNetworks to; remove them")
+		p.conditions.Addf(drift.Held, NoPrivateZone,
+			"the cluster has no private zone to link hubNetworks to; remove them")
 	}
 }
 

@@ -138,7 +138,9 @@ func (p *planner) checkPeering(spoke *network, other resource) {
 	own := p.want.Spoke()
 	hold := "peering " + string(other)
 	peerings := spoke.Properties.Peerings
-	i := slices.IndexFunc(peerings, func(peer peering) bool { return peer.Properties.RemoteVirtualNetwork.ID.Is(other) })
+	i := slices.IndexFunc(peerings, func(peer peering) bool {
+		return peer.Properties.RemoteVirtualNetwork.ID.Is(other)
+	})
 	if i < 0 {
 		p.blockUnlessAccepted(hold, NotPeered,
 			fmt.Sprintf("network %s is not peered with %s", own.Name(), other.Name()),

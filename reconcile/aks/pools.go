@@ -194,7 +194,8 @@ func (p *planner) planSize(want declaration.NodePool, have *poolProfile, edits d
 func (p *planner) planPoolVersion(want declaration.NodePool, live *withRaw[pool]) {
 	have := &live.known.Properties
 	if spec.CompareKubernetesVersions(have.version(), want.KubernetesVersion) >= 0 {
-		if want.KubernetesVersion == "" && spec.CompareKubernetesVersions(have.version(), p.want.KubernetesVersion) < 0 {
+		if want.KubernetesVersion == "" &&
+			spec.CompareKubernetesVersions(have.version(), p.want.KubernetesVersion) < 0 {
 			p.notice("node pool %s runs Kubernetes %s; give it a kubernetesVersion to have its nodes upgraded too",
 				want.Name, have.version())
 		}
@@ -233,7 +234,9 @@ func (p *planner) planFailedPools() {
 }
 
 func (p *planner) poolBusy() bool {
-	return slices.ContainsFunc(p.have.pools, func(live withRaw[pool]) bool { return live.known.Properties.State.busy() })
+	return slices.ContainsFunc(p.have.pools, func(live withRaw[pool]) bool {
+		return live.known.Properties.State.busy()
+	})
 }
 
 // reportBusyPools names the pools that a write waits for, and the declared ones that are coming or going.

@@ -73,7 +73,9 @@ func loadState(ctx context.Context, request kind.Request, c *declaration.Cluster
 	if s.Cluster != key(c.Resource()) {
 		s = kindState{Cluster: key(c.Resource()), Orphans: leftBehind(s, predecessors, c)}
 	}
-	maps.DeleteFunc(s.Orphans, func(id string, _ orphanPhase) bool { return isDeclared(request.Declarations, resource(id)) })
+	maps.DeleteFunc(s.Orphans, func(id string, _ orphanPhase) bool {
+		return isDeclared(request.Declarations, resource(id))
+	})
 	return s, nil
 }
 

@@ -64,7 +64,8 @@ func (p *planner) checkWithdrawnMarks() {
 		pool, what, _ := strings.Cut(mark, " ")
 		p.report(drift.Change{Action: drift.Remove, Name: "the " + what + " of " + poolName(pool)})
 		p.addForceable(hold, drift.Held, AKSWithdrawn, "the %s is no longer declared, and is still on node pool %s; "+
-			"use --force to keep it, or give az aks nodepool update only the --labels or --node-taints that are to stay", what, pool)
+			"use --force to keep it, or give az aks nodepool update only the --labels or --node-taints that are to stay",
+			what, pool)
 	}
 	slices.Sort(p.after.NodeMarks)
 }

@@ -15,9 +15,10 @@ func (p *planner) planChecks(pool *pool) {
 			running = append(running, n)
 		case n.Unchecked != "" && n.holds(p.current.ID) && n.Power == fleet.Running:
 			p.conditions.Add(drift.Condition{
-				Status:     drift.Held,
-				Code:       FileCheckFailed,
-				Message:    "the file on node " + n.Name + " could not be checked (" + n.Unchecked + "); holdfast resync tries again",
+				Status: drift.Held,
+				Code:   FileCheckFailed,
+				Message: "the file on node " + n.Name + " could not be checked (" + n.Unchecked +
+					"); holdfast resync tries again",
 				Permission: n.CheckPermission,
 			})
 		case !n.Check || n.Sent != nil || n.Unread:

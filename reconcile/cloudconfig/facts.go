@@ -121,7 +121,8 @@ func (p *planner) revocationAdvice(behind holders) string {
 		return "no longer matched, and so left with an earlier credential: " + phrase.List(orphans, mostHolders) +
 			"; revoke nothing that they still use"
 	case len(p.staleSecrets()) > 0 && hasSecrets:
-		return "no longer declared, and so left with an earlier credential: " + phrase.List(p.staleSecrets(), mostHolders) +
+		return "no longer declared, and so left with an earlier credential: " +
+			phrase.List(p.staleSecrets(), mostHolders) +
 			"; revoke nothing that its readers still use, and then --force forgets it"
 	case len(p.refusals) > 0 || p.commands.fault != nil || p.state.Secret.unreached():
 		return "not everything could be read, so revoke nothing yet"

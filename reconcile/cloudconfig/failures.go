@@ -26,7 +26,8 @@ func (p *planner) toleratesAnother() bool {
 			failures++
 		}
 	}
-	return !p.stopped() && slices.ContainsFunc(p.pools, p.hasVerified) && failures <= p.config.Rollout.MaxFailures.Of(len(p.pools))
+	return !p.stopped() && slices.ContainsFunc(p.pools, p.hasVerified) &&
+		failures <= p.config.Rollout.MaxFailures.Of(len(p.pools))
 }
 
 func (p *planner) hasVerified(pool *pool) bool {

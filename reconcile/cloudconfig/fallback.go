@@ -19,14 +19,23 @@ type fallback struct {
 
 func (p *planner) scope() string {
 	nodes := p.config.Nodes
-	return jsonvalue.Digest([]string{p.config.Cluster, jsonvalue.Digest(nodes.Match), jsonvalue.Digest(nodes.Exclude)})[:8]
+	return jsonvalue.Digest([]string{
+		p.config.Cluster,
+		jsonvalue.Digest(nodes.Match),
+		jsonvalue.Digest(nodes.Exclude),
+	})[:8]
 }
 
 // noteFallback keeps the current revision once a pool has verified it, and no other is left to take it.
 func (p *planner) noteFallback() {
 	underWay := p.gate.closed || p.unverified || slices.ContainsFunc(p.pools, p.isPending)
 	if !underWay && slices.ContainsFunc(p.pools, p.hasVerified) {
-		p.state.Fallback = &fallback{Revision: p.current.ID, Scope: p.scope(), Cluster: p.config.Cluster, Nodes: p.config.Nodes}
+		p.state.Fallback = &fallback{
+			Revision: p.current.ID,
+			Scope:    p.scope(),
+			Cluster:  p.config.Cluster,
+			Nodes:    p.config.Nodes,
+		}
 	}
 }
 

@@ -223,7 +223,8 @@ func (p *planner) choose(pool *pool, ready []*node) (*revision, []*node) {
 	case previous != nil:
 		return p.chooseRepair(pool, previous, ready)
 	case last == "":
-		p.out.Notice("there is no earlier azure.json that can be given to %s until the turn of %s", nodeNames(ready), pool)
+		p.out.Notice("there is no earlier azure.json that can be given to %s until the turn of %s",
+			nodeNames(ready), pool)
 	default:
 		p.conditions.Addf(drift.Held, NoEarlierFile,
 			"%s may have no azure.json until the turn of %s, since revision %s cannot be made again; "+
@@ -241,7 +242,8 @@ func (p *planner) chooseRepair(pool *pool, want *revision, ready []*node) (*revi
 	if window := p.enterWindow(); window.closed {
 		p.waitAt(window)
 		// Nor must one of a pool that is new.
-		return want, p.safeToUpdate(pool, filter(ready, func(n *node) bool { return n.Revision == "" && pool.VerifiedAt.IsZero() }))
+		return want, p.safeToUpdate(pool,
+			filter(ready, func(n *node) bool { return n.Revision == "" && pool.VerifiedAt.IsZero() }))
 	}
 	return want, p.safeToUpdate(pool, ready)
 }

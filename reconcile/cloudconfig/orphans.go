@@ -63,7 +63,8 @@ func (p *planner) reportLeft(before []string) {
 		p.addUnseen(drift.Condition{
 			Status: drift.Drifted,
 			Code:   PoolLeftScope,
-			Message: poolID(key).Short() + " has left scope, as nodes.match no longer matches it, and gets no new file; " +
+			Message: poolID(key).Short() +
+				" has left scope, as nodes.match no longer matches it, and gets no new file; " +
 				"restore its tags, exclude it, or use --force to let it go",
 			Hold: hold,
 		})

@@ -15,7 +15,9 @@ import (
 
 // hasGivenUp reports whether a rollout's name is one that the declaration had, and that none has now.
 func (s *kindState) hasGivenUp(declarations *spec.Declarations, name string) bool {
-	return slices.ContainsFunc(s.Formerly, func(id fleet.ID) bool { return id.String() == name && declarations.Target(id) == nil })
+	return slices.ContainsFunc(s.Formerly, func(id fleet.ID) bool {
+		return id.String() == name && declarations.Target(id) == nil
+	})
 }
 
 // startState sets the state that the pass starts from: as it is stored, unless a rename has a part in it.
@@ -41,14 +43,17 @@ func (o *observer) startState(ctx context.Context) error {
 	return nil
 }
 
-// latestRecord returns the declaration's own, unless the name is new and one that has gone kept the same nodes or Secret.
+// latestRecord returns the declaration's own, unless the name is new and one that has gone kept
+// the same nodes or Secret.
 func (o *observer) latestRecord(ctx context.Context) (*state.Record, error) {
 	own := o.request.Record
 	if own.KindState != nil && own.Status != "" {
 		return own, nil
 	}
 	predecessors, err := o.request.Predecessors(ctx)
-	predecessors = slices.DeleteFunc(predecessors, func(record *state.Record) bool { return o.declarations.Target(record.Target) != nil })
+	predecessors = slices.DeleteFunc(predecessors, func(record *state.Record) bool {
+		return o.declarations.Target(record.Target) != nil
+	})
 	if err != nil || len(predecessors) == 0 {
 		return own, err
 	}

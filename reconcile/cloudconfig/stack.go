@@ -16,7 +16,9 @@ func (p *planner) refreshedBy(pool *pool) *spec.ExtensionSet {
 		return nil
 	}
 	declared := p.cluster.AllPools()
-	i := slices.IndexFunc(declared, func(d *spec.ClusterPool) bool { return p.cluster.ScaleSet(d).ID.Key() == pool.key() })
+	i := slices.IndexFunc(declared, func(d *spec.ClusterPool) bool {
+		return p.cluster.ScaleSet(d).ID.Key() == pool.key()
+	})
 	if i < 0 || !p.cluster.RefreshesFiles(declared[i]) {
 		return nil
 	}
@@ -30,7 +32,8 @@ func (p *planner) takeBootstraps() error {
 		if set == nil {
 			continue
 		}
-		revision, err := p.input.ExtensionSets.RevisionFor(p.input.Reads, set, desired.Target{Set: pool.set, Now: p.now})
+		revision, err := p.input.ExtensionSets.RevisionFor(p.input.Reads, set,
+			desired.Target{Set: pool.set, Now: p.now})
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,8 @@ const stateFormat = 1
 // and by the versions of secrets, so nothing here is derived from a secret's value.
 type kindState struct {
 	Format int `json:"format"`
-	// Formerly are the names that the state has been taken over from, the latest last. PausedAs are those that a pause still has.
+	// Formerly are the names that the state has been taken over from, the latest last.
+	// PausedAs are those that a pause still has.
 	Formerly []fleet.ID `json:"formerly,omitempty"`
 	PausedAs []fleet.ID `json:"pausedAs,omitempty"`
 	// Current is the revision that was declared at the last pass, first seen at Since.
@@ -40,7 +41,8 @@ type kindState struct {
 	Pools map[string]*poolState `json:"pools,omitempty"`
 	// Orphans gives, by the same key, the secrets' versions that each had when it stopped matching.
 	Orphans map[string]string `json:"strays,omitempty"`
-	// Left are the keys of those that stopped matching by a change of their own, and Selectors a digest of what they had matched.
+	// Left are the keys of those that stopped matching by a change of their own,
+	// and Selectors a digest of what they had matched.
 	Left      []string     `json:"left,omitempty"`
 	Selectors string       `json:"selectors,omitempty"`
 	Secret    *secretState `json:"secret,omitempty"`

@@ -32,7 +32,8 @@ func (p *planner) rollingOut(pool *pool) bool {
 	return p.state.Finished.IsZero() || pool.LastApplied != p.current.ID
 }
 
-// stopOnNode stops the current revision, if it is still being rolled out: in the node's pool alone, if that is tolerated.
+// stopOnNode stops the current revision, if it is still being rolled out: in the node's pool
+// alone, if that is tolerated.
 func (p *planner) stopOnNode(pool *pool, node, reason string) {
 	where := "node " + node + " of " + pool.String()
 	switch {
@@ -102,7 +103,8 @@ func (p *planner) addStopped(status drift.Status, cause string) {
 		Status: status,
 		Code:   drift.RevisionStopped,
 		Message: fmt.Sprintf("revision %s is stopped, because %s; change %s, "+
-			"use --force to go on, or try it again with holdfast rollout retry %s", p.current.ID, cause, change, p.rollout.Name),
+			"use --force to go on, or try it again with holdfast rollout retry %s", p.current.ID, cause, change,
+			p.rollout.Name),
 		Hold: rollout.StopHold(p.rollout.Name),
 	})
 }

@@ -77,7 +77,10 @@ func (d *desiredCluster) inline(pool *spec.ClusterPool, state *kindState) templa
 	for _, extension := range taken.Extensions {
 		refused, leftOut := state.LeftOut[extensionOf(pool.Name, extension.Name)]
 		if pause := declared.pauseOf(extension); pause != nil {
-			taken = template.Hold(taken, extension, drift.Hold{Code: pause.Code, Reason: extension.Name + " is " + pause.Message})
+			taken = template.Hold(taken, extension, drift.Hold{
+				Code:   pause.Code,
+				Reason: extension.Name + " is " + pause.Message,
+			})
 		} else if leftOut {
 			hold := drift.Hold{Code: WriteSetAside, Reason: refused.Reason, Permission: refused.Permission}
 			taken = template.Hold(taken, extension, hold)

@@ -38,7 +38,8 @@ func (p *planner) howToChange(r *template.Resource) string {
 			"or declare a pool of another name, then drain and delete this one", p.ResourceGroup, r.Name)
 	case inControlPlane(r):
 		return fmt.Sprintf("use az vm update -g %s -n %s; "+
-			"or, one machine at a time, delete it and use --force, and it replaces its old etcd member", p.ResourceGroup, r.Name)
+			"or, one machine at a time, delete it and use --force, and it replaces its old etcd member",
+			p.ResourceGroup, r.Name)
 	case r.Role == template.Machine:
 		return fmt.Sprintf("use az vm update -g %s -n %s; "+
 			"or drain and delete it, and Holdfast creates it as declared", p.ResourceGroup, r.Name)

@@ -11,7 +11,8 @@ import (
 	"holdfast/internal/spec/bootstrap"
 )
 
-// reviewVersion holds a cluster that is known to run another. Until its control plane is stable, the last report may be out of date.
+// reviewVersion holds a cluster that is known to run another.
+// Until its control plane is stable, the last report may be out of date.
 func (p *planner) reviewVersion(stable bool) {
 	report, machine := p.latestReport()
 	version := report.Version

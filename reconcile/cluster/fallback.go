@@ -17,14 +17,17 @@ import (
 	"holdfast/reconcile/rollout"
 )
 
-// This file has new pools and machines created with the last finished revision, until their wave has begun with the current one.
+// This file has new pools and machines created with the last finished revision,
+// until their wave has begun with the current one.
 
-// readFallbacks finds the earlier revisions for each pool that has something to create, and builds the cluster with them.
+// readFallbacks finds the earlier revisions for each pool that has something to create,
+// and builds the cluster with them.
 func (o *observed) readFallbacks(ctx context.Context, req kind.Request) error {
 	changed := false
 	for _, pool := range o.cluster.AllPools() {
 		isNew := func(r *template.Resource) bool {
-			return r.Pool == pool && isCompute(r) && (o.seen.resources[key(r.ID)] == nil || o.state.Unfinished[label(r)])
+			return r.Pool == pool && isCompute(r) &&
+				(o.seen.resources[key(r.ID)] == nil || o.state.Unfinished[label(r)])
 		}
 		if !slices.ContainsFunc(o.desired.resources, isNew) {
 			continue
@@ -90,7 +93,9 @@ func (d *desiredPool) fallsBack() bool {
 
 // earlierFor returns what a new machine takes in place of an extension, or nil.
 func (d *desiredPool) earlierFor(extension *drift.DesiredExtension) *drift.DesiredExtension {
-	i := slices.IndexFunc(d.fallback.Extensions, func(e *drift.DesiredExtension) bool { return e.Key() == extension.Key() && !e.Audit })
+	i := slices.IndexFunc(d.fallback.Extensions, func(e *drift.DesiredExtension) bool {
+		return e.Key() == extension.Key() && !e.Audit
+	})
 	if i < 0 {
 		return nil
 	}
@@ -103,7 +108,8 @@ func (d *desiredPool) deferred() (list []*drift.DesiredExtension) {
 		return nil
 	}
 	for _, extension := range d.Extensions {
-		if earlier := d.earlierFor(extension); !extension.Audit && (earlier == nil || earlier.Digest != extension.Digest) {
+		earlier := d.earlierFor(extension)
+		if !extension.Audit && (earlier == nil || earlier.Digest != extension.Digest) {
 			list = append(list, extension)
 		}
 	}

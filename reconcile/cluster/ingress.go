@@ -40,7 +40,8 @@ func (p *planner) reviewIngressSubnet(principal string) {
 	command := phrase.Az("role", "assignment", "create", "--assignee-object-id", principal,
 		"--assignee-principal-type", "ServicePrincipal", "--role", "Network Contributor", "--scope", subnet)
 	if p.seen.onIngressSubnet == nil {
-		p.out.Notice("cannot tell whether the ingress controller may join the subnet %s; this lets it: %s", path.Base(subnet), command)
+		p.out.Notice("cannot tell whether the ingress controller may join the subnet %s; this lets it: %s",
+			path.Base(subnet), command)
 		return
 	}
 	for _, role := range []string{spec.RoleNetworkContributor, spec.RoleContributor, spec.RoleOwner} {

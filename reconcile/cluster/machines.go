@@ -234,7 +234,11 @@ func (p *planner) extensionJob(m *machine, change drift.Change) job {
 		p.noteChange(&j.notes, m.Pool, change, !p.isEarlier(m, &change) && p.isNew(m, &change))
 	}
 	if members := p.membersOf(m.Pool, &change); len(members) > 0 && p.bringsRevision(m, &change) {
-		j.rolloutWrite = &rolloutWrite{Digest: p.digestOf(m.Pool, change.Desired), At: p.in.Now, WasUnhealthy: !m.isHealthy()}
+		j.rolloutWrite = &rolloutWrite{
+			Digest:       p.digestOf(m.Pool, change.Desired),
+			At:           p.in.Now,
+			WasUnhealthy: !m.isHealthy(),
+		}
 		for _, mb := range members {
 			if mb.Answer.Open {
 				j.places = append(j.places, mb.Place)

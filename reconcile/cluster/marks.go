@@ -116,7 +116,8 @@ func (p *planner) holdUnverified(m *machine) {
 	memo := p.state.memo(m.Pool, m.Name)
 	for _, desired := range m.desired.Extensions {
 		live := m.plan.Met[desired]
-		if live == nil || !desired.Protected() || desired.Shadow || drift.MarkOf(live) != "" || memo(desired.Key()).Ours {
+		if live == nil || !desired.Protected() || desired.Shadow || drift.MarkOf(live) != "" ||
+			memo(desired.Key()).Ours {
 			continue
 		}
 		if desired.Audit {

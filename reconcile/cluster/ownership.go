@@ -42,10 +42,12 @@ func (p *planner) notOwned(r *template.Resource, live *liveResource) *drift.Cond
 			label(r), spec.ClusterTag, p.Prefix(), spec.ClusterPoolTag, r.Pool.Name)
 	}
 	return held(ResourceNotOwned, "%s exists, and Holdfast did not create it, so nothing is built on it; "+
-		"give the cluster another name or resource group, or check what it allows and declare adopt: [%s]", label(r), r.ID)
+		"give the cluster another name or resource group, or check what it allows and declare adopt: [%s]", label(r),
+		r.ID)
 }
 
-// recordTypes notes the types that hold something with a cluster's tag, so that every pass finds what a thorough one has.
+// recordTypes notes the types that hold something with a cluster's tag,
+// so that every pass finds what a thorough one has.
 func (p *planner) recordTypes() {
 	types := set{}
 	for _, live := range p.undeclared() {
@@ -104,7 +106,8 @@ func (p *planner) reviewUndeclared() {
 	left := slices.DeleteFunc(p.undeclared(), func(live *liveResource) bool { return !p.owns(live) })
 	for _, live := range left {
 		role := p.typeOf(live).Role
-		if !isInService(role) && slices.ContainsFunc(left, func(other *liveResource) bool { return isInService(p.typeOf(other).Role) }) {
+		if !isInService(role) &&
+			slices.ContainsFunc(left, func(other *liveResource) bool { return isInService(p.typeOf(other).Role) }) {
 			continue // it cannot go before what stands on it
 		}
 		verb := "delete"

@@ -37,7 +37,8 @@ func (p *planner) reviewReadiness() {
 	case api == nil:
 		p.reviewReportedReadiness()
 	case api.optional:
-		p.out.Notice("let the CloudConfig's kubeconfig list nodes, and Holdfast checks that they are Ready: %s", api.failure)
+		p.out.Notice("let the CloudConfig's kubeconfig list nodes, and Holdfast checks that they are Ready: %s",
+			api.failure)
 		p.reviewReportedReadiness()
 	case api.failure != "":
 		p.awaitNodes(since, NodesUnverified, "cannot tell whether the nodes are Ready: "+api.failure+
@@ -61,7 +62,12 @@ func (p *planner) awaitNodes(since time.Time, code drift.Code, message string) {
 		p.out.Conditions.Addf(drift.Failed, code, "%s", message)
 		return
 	}
-	p.out.Conditions.Add(drift.Condition{Status: drift.Pending, Code: code, Message: "waiting: " + message, Since: since})
+	p.out.Conditions.Add(drift.Condition{
+		Status:  drift.Pending,
+		Code:    code,
+		Message: "waiting: " + message,
+		Since:   since,
+	})
 }
 
 // poolProblem says why a pool is of no use, or returns "". Workers come and go, so one that is Ready is
@@ -147,8 +153,9 @@ func (p *planner) reviewReportedReadiness() {
 	cause, remedy := p.Incomplete()
 	switch {
 	case machine == "" && cause != "":
-		p.out.Conditions.Addf(drift.Held, NodesUnverified, "nothing shows that the nodes are Ready, and as it is declared "+
-			"%s; %s; or declare kubeadm.kubeconfig, so that Holdfast can look", cause, remedy)
+		p.out.Conditions.Addf(drift.Held, NodesUnverified,
+			"nothing shows that the nodes are Ready, and as it is declared "+
+				"%s; %s; or declare kubeadm.kubeconfig, so that Holdfast can look", cause, remedy)
 	case machine == "" && p.state.Kubernetes.Reporting:
 		p.out.Conditions.Addf(drift.Held, NodesUnverified, "%s", unverified)
 	case machine == "":

@@ -68,7 +68,8 @@ func (p *planner) keepPredecessors(pool *spec.ClusterPool, machines []*machine) 
 			}
 			p.ignore(m, old)
 			p.out.Conditions.Addf(drift.Drifted, extensions.AwaitingSuccessor,
-				"%s stays until %s is healthy on every running machine of %s", old.Name, old.RemoveAfter, poolPart(pool))
+				"%s stays until %s is healthy on every running machine of %s",
+				old.Name, old.RemoveAfter, poolPart(pool))
 		}
 	}
 }

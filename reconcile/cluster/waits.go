@@ -75,7 +75,8 @@ func (p *planner) turnWait(mb *member) *drift.Condition {
 		wait = new(p.in.Await(mb.set.Name, mb.Answer))
 	}
 	policy := mb.set.Rollout
-	if wait == nil || len(policy.Waves)+len(policy.After) == 0 || wait.Code == drift.AwaitingSlot || p.lacksApproval(mb) {
+	if wait == nil || len(policy.Waves)+len(policy.After) == 0 || wait.Code == drift.AwaitingSlot ||
+		p.lacksApproval(mb) {
 		return wait
 	}
 	wait.Message += "; --force goes ahead with one batch"

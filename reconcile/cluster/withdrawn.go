@@ -17,7 +17,8 @@ import (
 	"holdfast/reconcile/rollout"
 )
 
-// This file takes back from single machines what a revision has brought, once that is undone or withdrawn before it had finished.
+// This file takes back from single machines what a revision has brought,
+// once that is undone or withdrawn before it had finished.
 
 // undoNotes are a job's additions to the kind state's Raised and Origins.
 type undoNotes struct {
@@ -46,7 +47,8 @@ func (p *planner) noteChange(notes *undoNotes, pool *spec.ClusterPool, change dr
 	if origin.Set != extension.Set {
 		origin.Added = ""
 	}
-	neverHad := origin.Changed == "" && !p.state.hasHad(pool, extension.Name) && !p.anyMachineHas(pool, extension.ExtensionType())
+	neverHad := origin.Changed == "" && !p.state.hasHad(pool, extension.Name) &&
+		!p.anyMachineHas(pool, extension.ExtensionType())
 	if change.Action == drift.Add && (neverHad || origin.Withdrawn) && !extension.RequiredAtCreation {
 		origin.Added = revision.Base
 	}
@@ -105,7 +107,12 @@ func (s *kindState) originsOf(pool *spec.ClusterPool) []string {
 
 // followWithdrawn sorts the extensions that a revision has written to a pool, and that are declared no more.
 // Those that are neither withdrawn nor leftovers stay, as any undeclared one does.
-func (d *desiredPool) followWithdrawn(reads *lazy.Reads, req kind.Request, pool *spec.ClusterPool, st *kindState) error {
+func (d *desiredPool) followWithdrawn(
+	reads *lazy.Reads,
+	req kind.Request,
+	pool *spec.ClusterPool,
+	st *kindState,
+) error {
 	for _, name := range st.originsOf(pool) {
 		origin := st.Origins[name]
 		revision := d.revisions[origin.Set]
@@ -127,7 +134,8 @@ func (d *desiredPool) followWithdrawn(reads *lazy.Reads, req kind.Request, pool 
 		if err != nil {
 			return err
 		}
-		stays := !origin.Withdrawn && (fate == rollout.Finished || fate == rollout.Unknown && st.hasHad(pool, origin.Name))
+		stays := !origin.Withdrawn &&
+			(fate == rollout.Finished || fate == rollout.Unknown && st.hasHad(pool, origin.Name))
 		switch {
 		case stays && (revision == nil || revision.Rollback == nil):
 		case stays, revision == nil:
@@ -144,12 +152,13 @@ func isUnusable(revision *desired.Revision) bool {
 }
 
 func (d *desiredPool) withdraw(origin state.Origin, audit bool) {
-	absent := extensions.Recast(&drift.DesiredExtension{Set: origin.Set, Audit: audit}, drift.Content{Extension: spec.Extension{
-		Name:      origin.Name,
-		Absent:    true,
-		Publisher: origin.Publisher,
-		Type:      origin.Type,
-	}})
+	absent := extensions.Recast(&drift.DesiredExtension{Set: origin.Set, Audit: audit},
+		drift.Content{Extension: spec.Extension{
+			Name:      origin.Name,
+			Absent:    true,
+			Publisher: origin.Publisher,
+			Type:      origin.Type,
+		}})
 	d.Extensions = append(slices.Clip(d.Extensions), absent)
 	d.withdrawn = append(d.withdrawn, absent)
 }
@@ -219,7 +228,8 @@ func (p *planner) reviewOrigin(pool *spec.ClusterPool, name string) (origin stat
 
 // allHave reports whether every machine of a pool that exists is seen to have an extension as declared.
 func (p *planner) allHave(pool *spec.ClusterPool, extension *drift.DesiredExtension) bool {
-	return p.seesAll(pool) && !slices.ContainsFunc(p.machines[pool.Name], func(m *machine) bool { return !m.has(extension) })
+	return p.seesAll(pool) &&
+		!slices.ContainsFunc(p.machines[pool.Name], func(m *machine) bool { return !m.has(extension) })
 }
 
 func (p *planner) seesAll(pool *spec.ClusterPool) bool {
@@ -245,7 +255,8 @@ func (p *planner) reportLeftover(pool *spec.ClusterPool, name string, origin sta
 	}
 	left := p.unlessForced("left behind "+name, held(extensions.LeftBehind,
 		"%s is still in %s: an unfinished rollout of %s added it, and that is no longer declared; "+
-			"declare it absent to remove it, or use --force to keep it", origin.Name, poolPart(pool), state.Title(origin.Set)))
+			"declare it absent to remove it, or use --force to keep it", origin.Name, poolPart(pool),
+		state.Title(origin.Set)))
 	if left == nil {
 		return false
 	}

@@ -98,7 +98,8 @@ func Condition(record *state.Record, key string, wording Wording, now time.Time)
 	switch {
 	case !c.Corrected.IsZero():
 		condition.RetryAt = c.Corrected.Add(span)
-		condition.Message += "; the latest still stands, and the conflict ends if it lasts until " + phrase.Time(condition.RetryAt) +
+		condition.Message += "; the latest still stands, and the conflict ends if it lasts until " +
+			phrase.Time(condition.RetryAt) +
 			", or now with holdfast close-conflict"
 	case now.Before(c.Until):
 		condition.RetryAt = c.Until

@@ -67,7 +67,9 @@ func (r *Resolver) rollbackOf(ctx context.Context, declared *spec.ExtensionSet) 
 			return &rollback, nil
 		}
 		// Only a secret was new. Yet another version of it is another revision.
-		versioned, err := lazy.Do(ctx, func(reads *lazy.Reads) (drift.Revision, error) { return r.withVersions(reads, declared) })
+		versioned, err := lazy.Do(ctx, func(reads *lazy.Reads) (drift.Revision, error) {
+			return r.withVersions(reads, declared)
+		})
 		if secrets.IsRefused(err) || err == nil && describe(versioned).content == rollback.Content {
 			return &rollback, nil
 		}
@@ -78,7 +80,8 @@ func (r *Resolver) rollbackOf(ctx context.Context, declared *spec.ExtensionSet) 
 	return nil, nil
 }
 
-// wayBack keeps a declaration's scope, caps and windows. It waits for no wave, soak or approval, and removes nothing undeclared.
+// wayBack keeps a declaration's scope, caps and windows.
+// It waits for no wave, soak or approval, and removes nothing undeclared.
 func wayBack(declared *spec.ExtensionSet, previous *state.StoredSet, rollback *state.Rollback) *spec.ExtensionSet {
 	set := restore(declared, previous)
 	set.Digest = jsonvalue.Digest([]string{"undo", declared.Name, rollback.Undone, rollback.At.UTC().String()})
@@ -145,5 +148,10 @@ func (r *Resolver) Fallback(reads *lazy.Reads, revision *Revision, target Target
 func RolledBack(rollback *state.Rollback, name string) drift.Condition {
 	renamed := *rollback
 	renamed.Name = name
-	return drift.Condition{Status: drift.Drifted, Code: drift.RolledBack, Subject: name, Message: rollout.RollbackMessage(renamed)}
+	return drift.Condition{
+		Status:  drift.Drifted,
+		Code:    drift.RolledBack,
+		Subject: name,
+		Message: rollout.RollbackMessage(renamed),
+	}
 }

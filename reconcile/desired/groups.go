@@ -10,12 +10,14 @@ import (
 	"holdfast/internal/state"
 )
 
-// UnknownGroup returns the condition of a declaration, given as KIND/NAME, whose reach depends on a group that cannot be read.
+// UnknownGroup returns the condition of a declaration, given as KIND/NAME,
+// whose reach depends on a group that cannot be read.
 func UnknownGroup(declaration, group string) drift.Condition {
 	return drift.Condition{
 		Status: drift.Held,
 		Code:   drift.GroupUnreadable,
-		Message: "what " + declaration + " asks here depends on the management group " + group + ", which cannot be read; " +
+		Message: "what " + declaration + " asks here depends on the management group " + group +
+			", which cannot be read; " +
 			"check its id, and run holdfast doctor",
 	}
 }

@@ -39,7 +39,8 @@ func enforced(list []*drift.DesiredExtension) (count int) {
 	return count
 }
 
-// unusable lists what the revision would write but for a fault. A lower priority must not be written in its place meanwhile.
+// unusable lists what the revision would write but for a fault.
+// A lower priority must not be written in its place meanwhile.
 func (r *Revision) unusable() []*drift.DesiredExtension {
 	return slices.DeleteFunc(slices.Clone(r.Ignored), func(outline *drift.DesiredExtension) bool {
 		excepts := func(e drift.Exception) bool { return slices.Contains(e.Extensions, outline.Name) }

@@ -112,7 +112,8 @@ func (r *Resolver) lastDeclared(ctx context.Context, name string) (*state.Stored
 func shareAnExtension(some, others []spec.Extension) bool {
 	return slices.ContainsFunc(some, func(a spec.Extension) bool {
 		return slices.ContainsFunc(others, func(b spec.Extension) bool {
-			return drift.Key(a.Name) == drift.Key(b.Name) || a.Publisher != "" && a.ExtensionType().Is(b.ExtensionType())
+			return drift.Key(a.Name) == drift.Key(b.Name) ||
+				a.Publisher != "" && a.ExtensionType().Is(b.ExtensionType())
 		})
 	})
 }

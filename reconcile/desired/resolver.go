@@ -173,7 +173,8 @@ func (r *Resolver) resolve(reads *lazy.Reads, declared *spec.ExtensionSet) (*Rev
 	return newRevision(versioned), nil
 }
 
-// withVersions finds the versions that a declaration's secrets have now, but for those whose URL is still to be filled in.
+// withVersions finds the versions that a declaration's secrets have now,
+// but for those whose URL is still to be filled in.
 func (r *Resolver) withVersions(reads *lazy.Reads, declared *spec.ExtensionSet) (drift.Revision, error) {
 	revision := drift.Revision{ExtensionSet: declared, Versions: map[spec.SecretRef]spec.SecretRef{}}
 	identity := []string{declared.Digest}

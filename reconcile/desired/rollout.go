@@ -141,7 +141,8 @@ func (r *Resolver) scopeOf(declared *spec.ExtensionSet) state.Scope {
 	// The rotations that it comes after are found in the subscriptions of their own declarations.
 	reaching := []*spec.ExtensionSet{declared}
 	for _, name := range declared.Rollout.After {
-		if earlier := r.Declarations.ExtensionSet(name); slices.ContainsFunc(secretsIn(earlier), spec.SecretRef.Varies) {
+		earlier := r.Declarations.ExtensionSet(name)
+		if slices.ContainsFunc(secretsIn(earlier), spec.SecretRef.Varies) {
 			reaching = append(reaching, earlier)
 		}
 	}
@@ -168,7 +169,8 @@ func (r *Resolver) PoolsOf(declared *spec.ExtensionSet) map[string]state.Counted
 		}
 		for _, pool := range cluster.SinglePools() {
 			set := cluster.ScaleSet(pool)
-			if declared.Matches(set) && slices.Contains(r.Subscriptions, set.ID.Subscription) && !r.PausedAlone(set.ID) {
+			if declared.Matches(set) && slices.Contains(r.Subscriptions, set.ID.Subscription) &&
+				!r.PausedAlone(set.ID) {
 				place := (&rollout.Revision{Policy: declared.Rollout}).PlaceOfPart(set)
 				pools[state.MemberKey(set.ID)] = place.Counted(state.Waiting)
 			}

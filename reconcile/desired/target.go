@@ -60,7 +60,8 @@ func (r *Resolver) Merge(set *fleet.Resource, sets []*spec.ExtensionSet, revisio
 	for _, declared := range sets {
 		desired.Ignored = append(desired.Ignored, revisions[declared.Name].Ignored...)
 		// One that may not even match has nothing removed.
-		if revisions[declared.Name].Invalid != nil && desired.Undeclared == spec.Remove && onlyDeclared(sets, declared) {
+		if revisions[declared.Name].Invalid != nil && desired.Undeclared == spec.Remove &&
+			onlyDeclared(sets, declared) {
 			desired.Undeclared = spec.Report
 		}
 	}
@@ -85,7 +86,12 @@ func (r *Resolver) RevisionFor(reads *lazy.Reads, declared *spec.ExtensionSet, t
 }
 
 // withoutSecrets keeps the extensions of a declaration that can do without the secret which the vault refuses.
-func (r *Resolver) withoutSecrets(reads *lazy.Reads, declared *spec.ExtensionSet, target Target, refusal error) (*Revision, error) {
+func (r *Resolver) withoutSecrets(
+	reads *lazy.Reads,
+	declared *spec.ExtensionSet,
+	target Target,
+	refusal error,
+) (*Revision, error) {
 	current, err := r.current(reads, declared)
 	if err != nil {
 		return nil, err
@@ -102,7 +108,10 @@ func (r *Resolver) withoutSecrets(reads *lazy.Reads, declared *spec.ExtensionSet
 			rest.Extensions = append(rest.Extensions, extension)
 			continue
 		}
-		outline := extensions.Outline(&drift.DesiredExtension{Set: declared.Name, Content: drift.Content{Extension: extension}})
+		outline := extensions.Outline(&drift.DesiredExtension{
+			Set:     declared.Name,
+			Content: drift.Content{Extension: extension},
+		})
 		outline.Audit = declared.Mode == spec.Audit
 		ignored = append(ignored, outline)
 	}
@@ -197,12 +206,15 @@ func unknownOSCondition(declared *spec.ExtensionSet) *drift.Condition {
 	return &drift.Condition{
 		Status: drift.Held,
 		Code:   UnknownOS,
-		Message: "whether ExtensionSet/" + declared.Name + " matches depends on the operating system, and Azure names none, " +
+		Message: "whether ExtensionSet/" + declared.Name +
+			" matches depends on the operating system, and Azure names none, " +
 			"or several; match this target by name or tag instead",
 	}
 }
 
 // onlyDeclared reports whether the other sets are all bootstraps, which have no say in what is removed.
 func onlyDeclared(sets []*spec.ExtensionSet, declared *spec.ExtensionSet) bool {
-	return !slices.ContainsFunc(sets, func(other *spec.ExtensionSet) bool { return other != declared && other.Cluster == "" })
+	return !slices.ContainsFunc(sets, func(other *spec.ExtensionSet) bool {
+		return other != declared && other.Cluster == ""
+	})
 }

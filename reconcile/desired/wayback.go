@@ -19,7 +19,12 @@ import (
 
 // CheckWayBack returns a *rollout.Refusal if some of the earlier content cannot be restored.
 // It returns as doubts the secrets that the caller cannot read, and that the handlers may.
-func CheckWayBack(ctx context.Context, way *rollout.WayBack, rollouts *rollout.Service, reader *secrets.Reader) (doubts []string, err error) {
+func CheckWayBack(
+	ctx context.Context,
+	way *rollout.WayBack,
+	rollouts *rollout.Service,
+	reader *secrets.Reader,
+) (doubts []string, err error) {
 	obstacles, doubts := checkSecrets(ctx, way, reader)
 	obstacles = append(obstacles, checkFields(way)...)
 	if len(obstacles) > 0 {
@@ -45,9 +50,11 @@ func checkSecrets(ctx context.Context, way *rollout.WayBack, reader *secrets.Rea
 	if way.To != nil {
 		stillDeclared := slices.Collect(maps.Values(way.From.Withheld))
 		for _, extension := range way.To.Extensions {
-			if digest, withheld := way.To.Withheld[extension.Name]; withheld && !slices.Contains(stillDeclared, digest) {
+			digest, withheld := way.To.Withheld[extension.Name]
+			if withheld && !slices.Contains(stillDeclared, digest) {
 				obstacles = append(obstacles,
-					"the earlier protected settings of "+extension.Name+" were written in the declaration, so Holdfast did not keep them")
+					"the earlier protected settings of "+extension.Name+
+						" were written in the declaration, so Holdfast did not keep them")
 			}
 			refs = append(refs, way.To.SecretsOf(extension)...)
 		}
@@ -65,21 +72,27 @@ func checkSecrets(ctx context.Context, way *rollout.WayBack, reader *secrets.Rea
 	return slices.Compact(obstacles), slices.Compact(doubts)
 }
 
-// checkFields finds the fields that the revision was the first to declare. One that is left out is left as it is, and not put back.
+// checkFields finds the fields that the revision was the first to declare.
+// One that is left out is left as it is, and not put back.
 func checkFields(way *rollout.WayBack) (obstacles []string) {
 	if way.To == nil {
 		return nil
 	}
 	for _, earlier := range way.To.Extensions {
-		i := slices.IndexFunc(way.From.Extensions, func(e spec.Extension) bool { return drift.Key(e.Name) == drift.Key(earlier.Name) })
+		i := slices.IndexFunc(way.From.Extensions, func(e spec.Extension) bool {
+			return drift.Key(e.Name) == drift.Key(earlier.Name)
+		})
 		if i < 0 || earlier.Absent || way.From.Extensions[i].Presence {
 			continue
 		}
 		before := declaredFields(way.To, earlier)
-		fields := slices.DeleteFunc(declaredFields(way.From, way.From.Extensions[i]), func(field string) bool { return slices.Contains(before, field) })
+		fields := slices.DeleteFunc(declaredFields(way.From, way.From.Extensions[i]), func(field string) bool {
+			return slices.Contains(before, field)
+		})
 		if len(fields) > 0 {
 			obstacles = append(obstacles,
-				"it did not declare "+phrase.List(fields, len(fields))+" of "+earlier.Name+", so Holdfast never knew what to put back")
+				"it did not declare "+phrase.List(fields, len(fields))+" of "+earlier.Name+
+					", so Holdfast never knew what to put back")
 		}
 	}
 	return obstacles
@@ -101,7 +114,8 @@ func declaredFields(set *state.StoredSet, e spec.Extension) (fields []string) {
 	return fields
 }
 
-// checkAdded is for the extensions that the revision before did not declare. They can only be removed, and only where they were added.
+// checkAdded is for the extensions that the revision before did not declare.
+// They can only be removed, and only where they were added.
 func checkAdded(way *rollout.WayBack, records []*state.Record) error {
 	changedOn := map[string][]string{}
 	removable := false
@@ -126,7 +140,9 @@ func checkAdded(way *rollout.WayBack, records []*state.Record) error {
 	}
 	switch {
 	case len(unknown) > 0:
-		return &rollout.Refusal{Reason: "Holdfast never knew " + strings.Join(unknown, ", nor ") + "; declare the earlier content instead"}
+		return &rollout.Refusal{
+			Reason: "Holdfast never knew " + strings.Join(unknown, ", nor ") + "; declare the earlier content instead",
+		}
 	case way.To == nil && !removable:
 		return &rollout.Refusal{Reason: "Holdfast knows no finished revision before this one, and this one has added nothing; " +
 			"abort it, or declare the earlier content"}

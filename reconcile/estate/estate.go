@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	// outageGrace is how long a group's last reading stands through a fault that may pass. A move takes Azure half of that.
+	// outageGrace is how long a group's last reading stands through a fault that may pass.
+	// A move takes Azure half of that.
 	outageGrace = time.Hour
 	saveTries   = 5
 )
@@ -123,7 +124,12 @@ func (r *Reader) readAll(ctx context.Context, record *state.Groups, d *spec.Decl
 }
 
 // readLacking reads each group of the settings that the record lacks, and then each named one that lies under none.
-func (r *Reader) readLacking(ctx context.Context, record *state.Groups, d *spec.Declarations, before map[string]state.Group) error {
+func (r *Reader) readLacking(
+	ctx context.Context,
+	record *state.Groups,
+	d *spec.Declarations,
+	before map[string]state.Group,
+) error {
 	for _, name := range slices.Concat(r.Groups, d.ManagementGroups) {
 		watched := slices.Contains(r.Groups, name)
 		if _, recorded := record.Groups[name]; recorded || !watched && liesUnderOne(record, name) {
@@ -211,7 +217,11 @@ func (r *Reader) place(d *spec.Declarations, record *state.Groups) *spec.Declara
 }
 
 func (r *Reader) estateOf(record *state.Groups) *fleet.Estate {
-	estate := &fleet.Estate{Subscriptions: r.watched(record), Members: map[string][]string{}, Unreadable: map[string]string{}}
+	estate := &fleet.Estate{
+		Subscriptions: r.watched(record),
+		Members:       map[string][]string{},
+		Unreadable:    map[string]string{},
+	}
 	for _, name := range slices.Sorted(maps.Keys(record.Groups)) {
 		group := record.Groups[name]
 		if !group.Unknown {

@@ -33,11 +33,13 @@ func notOnArc(change drift.Change, target fleet.Type) *drift.Hold {
 	return nil
 }
 
-// mayLoseProtected reports whether an update leaves out protected settings that the extension is known, or said, to have.
+// mayLoseProtected reports whether an update leaves out protected settings that the extension
+// is known, or said, to have.
 func mayLoseProtected(change drift.Change) bool {
 	desired := change.Desired
 	if desired.Protected() || desired.Unstated == spec.ProtectedNone {
 		return false
 	}
-	return desired.Unstated == spec.ProtectedUnknown || wellknown.MissingSecret(&desired.Extension) != "" || drift.MarkOf(change.Live) != ""
+	return desired.Unstated == spec.ProtectedUnknown || wellknown.MissingSecret(&desired.Extension) != "" ||
+		drift.MarkOf(change.Live) != ""
 }

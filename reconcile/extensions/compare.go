@@ -15,8 +15,17 @@ import (
 // body returns the extension to send: what is declared, over what is live.
 // Azure resets some fields that an update leaves out, so every live one is
 // resent. live is nil for a new extension. raised is the highest version that Holdfast has set.
-func body(desired *drift.DesiredExtension, live *fleet.Extension, provisionAfter []string, raised string) fleet.Extension {
-	next := fleet.Extension{Name: desired.Name, ExtensionType: desired.ExtensionType(), AutoUpgradeMinorVersion: new(true)}
+func body(
+	desired *drift.DesiredExtension,
+	live *fleet.Extension,
+	provisionAfter []string,
+	raised string,
+) fleet.Extension {
+	next := fleet.Extension{
+		Name:                    desired.Name,
+		ExtensionType:           desired.ExtensionType(),
+		AutoUpgradeMinorVersion: new(true),
+	}
 	if live != nil {
 		next = *live
 		next.State = ""

@@ -44,7 +44,8 @@ func hazard(change drift.Change, memo drift.Memo) *drift.Hold {
 	case desired.LiteralSecret && !sentBefore:
 		return holdOn(desired.Key(), LiteralSecret,
 			"the protected settings of %s seem to hold a secret in the clear, which any reader of the target "+
-				"could guess from the digest in its forceUpdateTag; put it in Key Vault, and refer to it as ${secret:NAME}", desired.Name)
+				"could guess from the digest in its forceUpdateTag; put it in Key Vault, and refer to it as ${secret:NAME}",
+			desired.Name)
 	}
 	return keyInBoth(change, sentBefore)
 }

@@ -37,7 +37,8 @@ func Merge(
 		if offLimits(owner, declared) && declared.Mode == spec.Enforce {
 			desired.Notices = append(desired.Notices, fmt.Sprintf(
 				"AKS manages this %s, and changing it makes the cluster unsupported, "+
-					"so ExtensionSet/%s only audits it; allowAKSManaged: true overrides that", set.ID.Type.Noun(), declared.Name))
+					"so ExtensionSet/%s only audits it; allowAKSManaged: true overrides that", set.ID.Type.Noun(),
+				declared.Name))
 		}
 		audit := auditOnly || Audits(owner, declared)
 		if declared.Cluster == "" || len(sets) == 1 { // a bootstrap's defaults overrule nobody's choice

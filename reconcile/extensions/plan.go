@@ -73,7 +73,8 @@ func (p *planner) write(change drift.Change) {
 	}
 	if change.Action == drift.Update && !knowsProtected(change, memo) {
 		p.notice("the update of %s leaves out any protected settings that it has, since they cannot be read; "+
-			"Azure appears to keep them, but does not promise to; declare them, or protectedSettings: none", change.Name)
+			"Azure appears to keep them, but does not promise to; declare them, or protectedSettings: none",
+			change.Name)
 	}
 	p.change(change)
 }
@@ -298,7 +299,8 @@ func (p *planner) undeclared() {
 func Declaration(desired drift.Desired, live *fleet.Extension) *drift.DesiredExtension {
 	for _, list := range [][]*drift.DesiredExtension{desired.Extensions, desired.Ignored} {
 		for _, extension := range list {
-			if !extension.Shadow && (answersTo(extension, live.Name) || extension.ExtensionType().Is(live.ExtensionType)) {
+			if !extension.Shadow &&
+				(answersTo(extension, live.Name) || extension.ExtensionType().Is(live.ExtensionType)) {
 				return extension
 			}
 		}

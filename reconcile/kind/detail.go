@@ -50,7 +50,8 @@ type Identity struct {
 	// ID is spelled as Azure spells it.
 	ID    fleet.ID
 	Scope Scope
-	// View is the target as selectors see it, with all that is known by now, and Matching are the ExtensionSets that match it.
+	// View is the target as selectors see it, with all that is known by now,
+	// and Matching are the ExtensionSets that match it.
 	View     *fleet.Resource
 	Matching []*spec.ExtensionSet
 	// Recreated is set if the record was about an earlier resource of the same name.

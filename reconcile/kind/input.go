@@ -74,7 +74,8 @@ type Request struct {
 	// Ended is the last step, at the first look after it.
 	Ended *Ended
 
-	// Thorough asks for the checks that cost many reads too. It is set for a plan, an apply and a re-sync, and once a day.
+	// Thorough asks for the checks that cost many reads too.
+	// It is set for a plan, an apply and a re-sync, and once a day.
 	Thorough bool
 	// ModelsOnly asks for no more reads of Azure than can be helped.
 	ModelsOnly bool
@@ -101,7 +102,8 @@ func (e *Ended) Failure(clean func(string) string) string {
 	case operation.Progress != azure.Failed:
 		return ""
 	case len(operation.Blamed) > 0:
-		return fmt.Sprintf("the operation for %s ended Failed because of %s", e.What, strings.Join(operation.Blamed, ", "))
+		return fmt.Sprintf("the operation for %s ended Failed because of %s",
+			e.What, strings.Join(operation.Blamed, ", "))
 	}
 	failure := fmt.Sprintf("the operation for %s ended Failed: %s", e.What, operation.Code)
 	if cleaned := clean(operation.Message); cleaned != "" {
@@ -213,7 +215,8 @@ func (in *Input) Await(name string, answer rollout.Answer) drift.Condition {
 		condition.RetryAt = in.LookAgain(since)
 		if answer.Large {
 			interval := pace.TotalsEvery * in.Poll
-			condition.RetryAt = pace.Later(condition.RetryAt, in.Now.Add(interval+pace.Jitter(in.Record.Target, interval)))
+			condition.RetryAt = pace.Later(condition.RetryAt,
+				in.Now.Add(interval+pace.Jitter(in.Record.Target, interval)))
 		}
 	}
 	return condition

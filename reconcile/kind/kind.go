@@ -122,7 +122,8 @@ type Resource struct {
 	View *fleet.Resource
 	// Observation reads only what the listing has not shown.
 	Observation Observation
-	// Estimate, if set, stands in for Observation without a read. It may be out of date, so nothing is stored or written on its word.
+	// Estimate, if set, stands in for Observation without a read.
+	// It may be out of date, so nothing is stored or written on its word.
 	Estimate Observation
 }
 

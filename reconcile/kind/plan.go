@@ -38,7 +38,8 @@ type Plan struct {
 	// Applied are contents that State refers to. They are stored before it is, for Input.LastApplied.
 	Applied []*drift.DesiredExtension
 
-	// Last is the effect of the step that has Ended. If it is nil, the loop tells that by whether the step is offered again.
+	// Last is the effect of the step that has Ended.
+	// If it is nil, the loop tells that by whether the step is offered again.
 	Last *Effect
 	// Failure, if set, then explains a failed operation better than Azure does.
 	Failure string

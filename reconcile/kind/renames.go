@@ -63,7 +63,8 @@ func lastActive(record *state.Record) time.Time {
 func (r *Request) StillPaused(names []fleet.ID) (paused []fleet.ID) {
 	for _, id := range names {
 		namesIt := func(pause state.Pause) bool { return pause.Active(r.Now) && pause.Target.ID.Key() == id.Key() }
-		if r.Declarations.Target(id) == nil && !slices.Contains(paused, id) && slices.ContainsFunc(r.Fleet.Pauses, namesIt) {
+		if r.Declarations.Target(id) == nil && !slices.Contains(paused, id) &&
+			slices.ContainsFunc(r.Fleet.Pauses, namesIt) {
 			paused = append(paused, id)
 		}
 	}

@@ -23,7 +23,8 @@ type Step struct {
 	Fingerprint string
 	// Fixes names the changes that it works on.
 	Fixes []string
-	// Changes, if set, are those that it makes, for the history. Instances then says on which, unless it writes the model.
+	// Changes, if set, are those that it makes, for the history.
+	// Instances then says on which, unless it writes the model.
 	Changes   []drift.Change
 	Instances string
 	// Prepare reads secrets and builds the calls, before anything is recorded.
@@ -110,5 +111,6 @@ func Lasts(refusal *azure.Error) bool {
 		return true
 	}
 	code := refusal.Code
-	return code == "OperationNotAllowed" || code == "ScopeLocked" || strings.Contains(code, "Quota") || strings.HasPrefix(code, "Sku")
+	return code == "OperationNotAllowed" || code == "ScopeLocked" || strings.Contains(code, "Quota") ||
+		strings.HasPrefix(code, "Sku")
 }

@@ -19,7 +19,13 @@ type graph struct {
 // Through implements kind.Indexed.
 func (r *reconciler) Through(index *azure.Index) kind.Source { return graph{r, index} }
 
-func (g graph) List(ctx context.Context, declarations *spec.Declarations, scope fleet.ID, cursor string, page kind.Page) error {
+func (g graph) List(
+	ctx context.Context,
+	declarations *spec.Declarations,
+	scope fleet.ID,
+	cursor string,
+	page kind.Page,
+) error {
 	return g.reconciler.List(ctx, declarations, scope, cursor, func(resources []kind.Resource, next string) error {
 		for i, resource := range resources {
 			if resource.View.Single.Listed == nil {

@@ -59,7 +59,9 @@ func aboutMachine(event message.Event, rest []string) (_ message.Event, concerns
 	switch {
 	case event.Subject == message.Started:
 	case len(rest) == 2 && rest[0] == "extensions" && event.Deleted:
-		event.Subject, event.Removed, event.Deleted = message.Model, rest[1], false
+		event.Subject = message.Model
+		event.Removed = rest[1]
+		event.Deleted = false
 	case len(rest) == 2 && rest[0] == "extensions":
 		event.Subject, event.Wrote = message.Model, rest[1]
 	case message.IsAssociation(rest):

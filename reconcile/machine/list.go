@@ -11,7 +11,13 @@ import (
 )
 
 // List implements kind.Source, by Resource Manager's lists. It leaves out the machines that another target owns.
-func (r *reconciler) List(ctx context.Context, declarations *spec.Declarations, scope fleet.ID, cursor string, page kind.Page) error {
+func (r *reconciler) List(
+	ctx context.Context,
+	declarations *spec.Declarations,
+	scope fleet.ID,
+	cursor string,
+	page kind.Page,
+) error {
 	if scope.IsMachine() {
 		return r.listOne(ctx, declarations, scope, page)
 	}
@@ -19,7 +25,10 @@ func (r *reconciler) List(ctx context.Context, declarations *spec.Declarations, 
 		var resources []kind.Resource
 		for _, machine := range machines {
 			if OwnerOf(declarations, machine) == "" {
-				resources = append(resources, kind.Resource{View: machine, Observation: &listed{reconciler: r, view: machine}})
+				resources = append(resources, kind.Resource{
+					View:        machine,
+					Observation: &listed{reconciler: r, view: machine},
+				})
 			}
 		}
 		return page(resources, next)

@@ -51,7 +51,11 @@ func (m *Monitor) deliver(ctx context.Context, log *zap.Logger, receiver *spec.R
 	return m.Queue(ctx, deliveryEnvelope(receiver.Name, outbox, now))
 }
 
-func (m *Monitor) updateOutbox(ctx context.Context, receiver *spec.Receiver, change func(*state.Outbox) bool) (*state.Outbox, error) {
+func (m *Monitor) updateOutbox(
+	ctx context.Context,
+	receiver *spec.Receiver,
+	change func(*state.Outbox) bool,
+) (*state.Outbox, error) {
 	told, err := state.Update(ctx, m.Records, m.Records.Notifications, func(told *state.Notifications) bool {
 		return change(told.Outbox(receiver.Name))
 	})

@@ -52,7 +52,9 @@ func (r *review) tell(told *state.Notifications) (changed bool) {
 		return false // a review that began later has seen more
 	}
 	before := jsonvalue.Encode(told)
-	maps.DeleteFunc(told.Outboxes, func(name string, _ *state.Outbox) bool { return r.declarations.Receiver(name) == nil })
+	maps.DeleteFunc(told.Outboxes, func(name string, _ *state.Outbox) bool {
+		return r.declarations.Receiver(name) == nil
+	})
 	r.tellOfRollouts(told)
 	r.tellOfTargets(told)
 	if bytes.Equal(before, jsonvalue.Encode(told)) {

@@ -77,7 +77,12 @@ func (r *review) readRollouts(ctx context.Context, told *state.Notifications, no
 }
 
 // readRolloutsOf reads only from listed for a rollout that is over, unless its end is still news.
-func (r *review) readRolloutsOf(ctx context.Context, listed *state.Records, name string, isNews func(over string) bool) (found declaredRollouts, err error) {
+func (r *review) readRolloutsOf(
+	ctx context.Context,
+	listed *state.Records,
+	name string,
+	isNews func(over string) bool,
+) (found declaredRollouts, err error) {
 	lineage, err := listed.Lineage(ctx, name)
 	if err != nil {
 		return found, err

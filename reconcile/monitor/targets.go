@@ -66,7 +66,13 @@ func (r *review) readTargets(ctx context.Context, told *state.Notifications) err
 
 // abridged keeps what a review needs, so that a whole fleet in trouble fits in memory.
 func abridged(record *state.Record) *state.Record {
-	short := &state.Record{Target: record.Target, Since: record.Since, Sets: record.Sets, Changes: record.Changes, Trouble: record.Trouble}
+	short := &state.Record{
+		Target:  record.Target,
+		Since:   record.Since,
+		Sets:    record.Sets,
+		Changes: record.Changes,
+		Trouble: record.Trouble,
+	}
 	for _, change := range record.Diff {
 		short.Diff = append(short.Diff, drift.Change{Name: change.Name, ReportOnly: change.ReportOnly})
 	}
@@ -150,7 +156,12 @@ func newsOf(record *state.Record) notify.Event {
 }
 
 // tellOfTrouble tells the receivers that have not heard, and returns all that have.
-func (r *review) tellOfTrouble(told *state.Notifications, record *state.Record, topic spec.Topic, heard []string) []string {
+func (r *review) tellOfTrouble(
+	told *state.Notifications,
+	record *state.Record,
+	topic spec.Topic,
+	heard []string,
+) []string {
 	summary := record.TroubleSummary()
 	event := notify.TargetTroubled
 	item := notify.Item{
@@ -193,7 +204,8 @@ func (r *review) tellOfEnd(told *state.Notifications, record *state.Record, hear
 	}
 	if record.Status == "" {
 		event = notify.TargetRetired
-		item.Detail = "it has gone, or nothing is declared for it any more; its trouble began at " + phrase.Time(heard.Since)
+		item.Detail = "it has gone, or nothing is declared for it any more; its trouble began at " +
+			phrase.Time(heard.Since)
 		item.Since = r.now
 	}
 	for _, receiver := range r.declarations.Receivers {
@@ -237,7 +249,9 @@ func (r *review) ownersOf(record *state.Record) []string {
 }
 
 // aboutChanges are the codes of a write that has not worked, which is for the changes that the target needs.
-var aboutChanges = []drift.Code{drift.InProgress, drift.OperationStuck, drift.WriteFailed, drift.WriteRefused, drift.NoEffect}
+var aboutChanges = []drift.Code{
+	drift.InProgress, drift.OperationStuck, drift.WriteFailed, drift.WriteRefused, drift.NoEffect,
+}
 
 // subjectsOf names the extensions or the ExtensionSet that a condition is about, as far as is known.
 func subjectsOf(condition drift.Condition, record *state.Record) []string {
@@ -262,7 +276,8 @@ func (r *review) setsBehind(record *state.Record) []string {
 		before := len(names)
 		for _, name := range record.Sets {
 			declared := r.declarations.ExtensionSet(name)
-			if declared != nil && (fleet.HasName(subjects, name) || slices.ContainsFunc(declared.Extensions, isSubject)) {
+			if declared != nil &&
+				(fleet.HasName(subjects, name) || slices.ContainsFunc(declared.Extensions, isSubject)) {
 				names = append(names, name)
 			}
 		}

@@ -46,7 +46,8 @@ func BackOff(first, limit time.Duration, attempt int) time.Duration {
 	return min(first<<doublings, limit)
 }
 
-// Jitter gives each target its own steady share of a span, so that a fleet that met one fault does not come back as one.
+// Jitter gives each target its own steady share of a span, so that a fleet that met one fault
+// does not come back as one.
 func Jitter(id fleet.ID, span time.Duration) time.Duration {
 	hash := fnv.New32a()
 	_, _ = hash.Write([]byte(id.Key()))

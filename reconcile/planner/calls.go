@@ -134,6 +134,8 @@ func (w writer) readBack(ctx context.Context, record *state.Record) {
 	}
 	left := extensions.Plan(w.desired, after.Extensions, record.Memo).Changes
 	for i, change := range w.step.changes {
-		record.Intent.Steps[i].Stored = !slices.ContainsFunc(left, func(c drift.Change) bool { return c.Key() == change.Key() })
+		record.Intent.Steps[i].Stored = !slices.ContainsFunc(left, func(c drift.Change) bool {
+			return c.Key() == change.Key()
+		})
 	}
 }

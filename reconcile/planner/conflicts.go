@@ -84,19 +84,25 @@ func advice(owner fleet.Owner, id fleet.ID) string {
 		return "to end it, declare the same in that writer's template, pipeline or policy, or have it leave this extension alone"
 	}
 	// In one letter case, or the reason would change whenever Azure's does.
-	target := strings.ToLower(fleet.ShortName{Subscription: id.Subscription[:8], Group: id.Group, Name: id.Name}.String())
+	target := strings.ToLower(fleet.ShortName{
+		Subscription: id.Subscription[:8],
+		Group:        id.Group,
+		Name:         id.Name,
+	}.String())
 	if strings.ContainsAny(target, "()") { // the only characters of a name that a shell would read
 		target = "'" + target + "'"
 	}
 	export := func(format string) string { return "holdfast export --to " + format + " --target " + target }
 	switch owner {
 	case fleet.CAPZ:
-		return "to end it, list the extension under spec.template.vmExtensions in the AzureMachinePool: " + export("capz")
+		return "to end it, list the extension under spec.template.vmExtensions in the AzureMachinePool: " +
+			export("capz")
 	case fleet.AKS:
 		return "AKS removes what it did not install, so run the agent as a DaemonSet instead"
 	case fleet.AzurePipelines:
 		return "Azure Pipelines maintains its own agent extension, so leave that to the pool's settings"
 	}
-	return "to end it, declare the same in that writer's template or pipeline (" + export("terraform") + ", or --to bicep), " +
+	return "to end it, declare the same in that writer's template or pipeline (" + export("terraform") +
+		", or --to bicep), " +
 		"or have it leave extensions alone (in Terraform, ignore_changes = [extension])"
 }

@@ -143,7 +143,8 @@ func (p *planner) resolveDeclarations() (err error) {
 	}
 	for name, revision := range p.revisions {
 		// Once it has taken an edit, what it waits for is the rotation of its own secrets.
-		if revision.Full != revision.Base && p.Record.Based[name] == revision.Base && p.Record.Places[name] != revision.Base {
+		if revision.Full != revision.Base && p.Record.Based[name] == revision.Base &&
+			p.Record.Places[name] != revision.Base {
 			revision.ID = revision.Full
 		}
 	}

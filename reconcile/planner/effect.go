@@ -77,7 +77,12 @@ func (p *planner) lastEffect() *kind.Effect {
 		effect.StoredNothing = progress == azure.Failed
 		effect.SetAside = effect.StoredNothing && p.isLastAttempt()
 		if effect.SetAside {
-			p.setAside(lost, refusal{code: drift.WriteFailed, reason: effect.Failure, wait: pace.LongestRefusalWait, stops: true})
+			p.setAside(lost, refusal{
+				code:   drift.WriteFailed,
+				reason: effect.Failure,
+				wait:   pace.LongestRefusalWait,
+				stops:  true,
+			})
 		}
 	}
 	return effect
@@ -93,7 +98,8 @@ func noEffect(change drift.Change, intent *state.Intent) state.Setback {
 	return state.Setback{
 		Status: drift.Held,
 		Code:   drift.NoEffect,
-		Reason: "Azure accepted " + change.Describe() + ", and the same difference is still there, so it is not repeated; " +
+		Reason: "Azure accepted " + change.Describe() +
+			", and the same difference is still there, so it is not repeated; " +
 			"declare it as Azure stores it, or use --force",
 		At:    intent.At,
 		Stops: true,

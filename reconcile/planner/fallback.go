@@ -59,7 +59,9 @@ func (p *planner) lastFinished(extension *drift.DesiredExtension) (*drift.Desire
 		return nil, nil
 	}
 	all, err := p.ExtensionSets.Fallback(p.Reads, p.revisions[extension.Set], desired.Target{Set: p.set, Now: p.Now})
-	i := slices.IndexFunc(all, func(e *drift.DesiredExtension) bool { return e.Key() == extension.Key() && installs(e) })
+	i := slices.IndexFunc(all, func(e *drift.DesiredExtension) bool {
+		return e.Key() == extension.Key() && installs(e)
+	})
 	switch {
 	case err != nil:
 		return nil, err
@@ -69,7 +71,8 @@ func (p *planner) lastFinished(extension *drift.DesiredExtension) (*drift.Desire
 	return extensions.Recast(extension, all[i].Content), nil
 }
 
-// lastFinishedOverruled is for a winner by priority that has finished no revision. Until its turn, what it overrules is better than nothing.
+// lastFinishedOverruled is for a winner by priority that has finished no revision.
+// Until its turn, what it overrules is better than nothing.
 func (p *planner) lastFinishedOverruled(winner *drift.DesiredExtension) (*drift.DesiredExtension, error) {
 	for _, lost := range p.revisions.Overruled(p.sets) {
 		if lost.Winner != winner.Set {
@@ -93,7 +96,8 @@ func (p *planner) lastFinishedOverruled(winner *drift.DesiredExtension) (*drift.
 
 // finishedOf returns all of a declaration's last finished revision, which may be its current one.
 func (p *planner) finishedOf(name string) ([]*drift.DesiredExtension, error) {
-	revision, target := p.revisions[name], desired.Target{Set: p.set, Now: p.Now}
+	revision := p.revisions[name]
+	target := desired.Target{Set: p.set, Now: p.Now}
 	fate, err := p.Rollouts.FateOf(p.Reads, state.RevisionRef{Name: name, ID: revision.Base}, "")
 	if err != nil {
 		return nil, err
@@ -124,7 +128,8 @@ func (p *planner) keepReplaced(name string) error {
 		case declared == nil, p.waitsToDisplace(declared, earlier):
 			p.desired.Extensions = append(slices.Clip(p.desired.Extensions), earlier)
 			p.rollouts.fallbacks = append(p.rollouts.fallbacks, earlier)
-		case declared.Absent && declared.Set == name && slices.Contains(p.desired.Extensions, declared) && !p.isFallback(declared):
+		case declared.Absent && declared.Set == name && slices.Contains(p.desired.Extensions, declared) &&
+			!p.isFallback(declared):
 			p.replace(declared, earlier)
 		}
 	}
@@ -138,7 +143,9 @@ func (p *planner) waitsToDisplace(declared, earlier *drift.DesiredExtension) boo
 }
 
 func (p *planner) isTurnedAway(extension *drift.DesiredExtension) bool {
-	return slices.ContainsFunc(p.rollouts.turnedAway, func(away gatedChange) bool { return away.change.Desired == extension })
+	return slices.ContainsFunc(p.rollouts.turnedAway, func(away gatedChange) bool {
+		return away.change.Desired == extension
+	})
 }
 
 // hasSuccessorOf reports whether the scale set has begun on the revision that does without an extension.
@@ -146,7 +153,8 @@ func (p *planner) hasSuccessorOf(earlier *drift.DesiredExtension) bool {
 	return slices.ContainsFunc(p.revisions[earlier.Set].Desired, p.isCanary) || p.Record.Places[earlier.Set] != ""
 }
 
-// mayTake reports whether the model lacks an extension of a finished revision and can safely be given it, or has it just so.
+// mayTake reports whether the model lacks an extension of a finished revision and can safely be
+// given it, or has it just so.
 func (p *planner) mayTake(earlier *drift.DesiredExtension) bool {
 	alone := p.desired
 	alone.Extensions = []*drift.DesiredExtension{earlier}

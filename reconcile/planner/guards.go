@@ -84,12 +84,14 @@ func (p *planner) harmsHealth(change drift.Change) *drift.Condition {
 		condition.Message = fmt.Sprintf("%s is the only health signal, and %s needs one; "+
 			"add a load balancer probe, or turn that off, first", change.Name, needsSignal)
 	case writes && change.Action != drift.Update && set.HealthProbe:
-		condition.Message = change.Name + " cannot stand beside the load balancer probe that is this scale set's health signal; " +
+		condition.Message = change.Name +
+			" cannot stand beside the load balancer probe that is this scale set's health signal; " +
 			"remove the probe, or exclude the scale set"
 	case writes && set.AutomaticRepairs && len(p.newTo(change)) > 0 && !p.Forced(hold):
 		condition.Code = AutomaticRepairs
 		condition.Hold = hold
-		condition.Message = "automatic repairs are on, so a wrong probe in " + change.Name + " would replace healthy machines; " +
+		condition.Message = "automatic repairs are on, so a wrong probe in " + change.Name +
+			" would replace healthy machines; " +
 			"check it, and then use --force"
 	default:
 		return nil

@@ -150,7 +150,12 @@ func (p *planner) reportMachines(out batch.Outcome) {
 		again = p.LookAgain(since)
 	}
 	for _, condition := range out.Conditions {
-		p.add(drift.Condition{Status: condition.Status, Code: condition.Code, Message: condition.Reason, RetryAt: again})
+		p.add(drift.Condition{
+			Status:  condition.Status,
+			Code:    condition.Code,
+			Message: condition.Reason,
+			RetryAt: again,
+		})
 	}
 	p.reportWithheld(out.Withheld)
 	if stop := out.Rollout.Stopped(); stop != nil {
@@ -216,7 +221,9 @@ func (p *planner) machineStep(out batch.Outcome) *step {
 		next.what = out.Writes[0].Change.Describe() + " on " + instances
 	}
 	for _, change := range out.Changes {
-		inBatch := slices.ContainsFunc(change.Instances, func(id string) bool { return slices.Contains(out.Batch.Instances, id) })
+		inBatch := slices.ContainsFunc(change.Instances, func(id string) bool {
+			return slices.Contains(out.Batch.Instances, id)
+		})
 		if change.Enforced() && inBatch {
 			next.owners = append(next.owners, p.owners(change)...)
 		}

@@ -82,7 +82,9 @@ func (p *planner) modelStep(candidates []drift.Change) *step {
 	if next := p.prerequisiteStep(candidates); next != nil {
 		return next
 	}
-	i := slices.IndexFunc(candidates, func(c drift.Change) bool { return extensions.Obstacle(c, p.set.Extensions) == "" })
+	i := slices.IndexFunc(candidates, func(c drift.Change) bool {
+		return extensions.Obstacle(c, p.set.Extensions) == ""
+	})
 	if i < 0 {
 		return nil // what they depend on is held, and has said why
 	}
@@ -177,7 +179,8 @@ func (p *planner) inlineHazard(next *step) *drift.Condition {
 	var hazard string
 	switch {
 	case len(unknown) > 0:
-		hazard = "would resend " + strings.Join(unknown, ", ") + " without any protected settings, which cannot be read and may be lost"
+		hazard = "would resend " + strings.Join(unknown, ", ") +
+			" without any protected settings, which cannot be read and may be lost"
 	case p.set.ETag == "":
 		hazard = "cannot be made conditional, because Azure gives this scale set no etag"
 	}

@@ -25,7 +25,8 @@ func (p *planner) explainBeforeWrite(outdated []fleet.Instance, next *step, carr
 		return err
 	}
 	if ids := p.Record.Outdated.Unexplained; len(ids) > 0 && len(carriers) > 0 {
-		p.notice("after the write to the model, the upgrade will be held for " + batch.Instances(ids) + ": " + batch.StagedReason(carriers))
+		p.notice("after the write to the model, the upgrade will be held for " + batch.Instances(ids) + ": " +
+			batch.StagedReason(carriers))
 	}
 	return nil
 }
@@ -35,7 +36,8 @@ func (p *planner) undoesEdit(change drift.Change) bool {
 	return change.Action == drift.Update && len(p.newTo(change)) == 0
 }
 
-// explainOutdated concludes nothing while a write is under way: the model may not show it yet. Nothing is upgraded then either.
+// explainOutdated concludes nothing while a write is under way: the model may not show it yet.
+// Nothing is upgraded then either.
 func (p *planner) explainOutdated(instances []fleet.Instance, from *instanceList) error {
 	if p.set.State.Busy() || len(batch.Carriers(p.set, p.desired)) == 0 {
 		return nil
@@ -72,7 +74,8 @@ func (p *planner) followStaging() {
 			return false
 		}
 		// Where nothing is enforced yet, a write to a declared extension is the drift that is to be repaired later.
-		return p.enforcesAnything() || extensions.Declaration(p.desired, fleet.Find(p.set.Extensions, write.Extension)) == nil
+		return p.enforcesAnything() ||
+			extensions.Declaration(p.desired, fleet.Find(p.set.Extensions, write.Extension)) == nil
 	}
 	if slices.ContainsFunc(record.WritesWith(p.Write), stages) {
 		record.Outdated.Overtaken = true

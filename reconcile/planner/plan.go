@@ -29,7 +29,8 @@ type planner struct {
 	prerequisites     prerequisites
 	step              *step
 
-	// withdrawn are the absent extensions that take back what a revision added. hasLeftovers is set for one that must stay.
+	// withdrawn are the absent extensions that take back what a revision added.
+	// hasLeftovers is set for one that must stay.
 	withdrawn    []*drift.DesiredExtension
 	hasLeftovers bool
 	// awaitsOthers is set while somebody else's operation is in the way.

@@ -61,7 +61,8 @@ func (p *planner) declarePrerequisites() error {
 	return nil
 }
 
-// providePrerequisites plans those of the extensions that the target may take now, and sets these aside until they are there.
+// providePrerequisites plans those of the extensions that the target may take now,
+// and sets these aside until they are there.
 func (p *planner) providePrerequisites() error {
 	changes, err := p.missingPrerequisites()
 	if err != nil {
@@ -161,7 +162,11 @@ func (p *planner) checkPrerequisite(change drift.Change) (state.PrerequisiteChec
 	if due {
 		fresh, err := p.readPrerequisite(*change.Prerequisite)
 		if err != nil && azure.AsError(err).Kind == azure.Denied && !change.Prerequisite.IsIdentity() {
-			fresh = state.PrerequisiteCheck{Missing: true, Refusal: p.cleaner()(err.Error()), Permission: azure.AsError(err).Permission}
+			fresh = state.PrerequisiteCheck{
+				Missing:    true,
+				Refusal:    p.cleaner()(err.Error()),
+				Permission: azure.AsError(err).Permission,
+			}
 		} else if err != nil {
 			return check, err
 		}
@@ -175,7 +180,8 @@ func (p *planner) checkPrerequisite(change drift.Change) (state.PrerequisiteChec
 		check.Capacity = p.flexibleCapacity()
 	case check.Checked.IsZero():
 		check.Missing = true
-		p.notice("the " + change.Name + " has not been looked for, and is taken to be missing; plan without --models-only looks")
+		p.notice("the " + change.Name +
+			" has not been looked for, and is taken to be missing; plan without --models-only looks")
 	}
 	if p.prerequisites.checks == nil {
 		p.prerequisites.checks = map[string]state.PrerequisiteCheck{}
@@ -190,10 +196,11 @@ func (p *planner) reportUnchecked(change drift.Change, check state.PrerequisiteC
 		return
 	}
 	p.add(drift.Condition{
-		Status:     drift.Failed,
-		Code:       RequirementUnchecked,
-		Subject:    change.Desired.Key(),
-		Message:    fmt.Sprintf("cannot check that %s has its data collection rules: %s", change.Desired.Name, check.Refusal),
+		Status:  drift.Failed,
+		Code:    RequirementUnchecked,
+		Subject: change.Desired.Key(),
+		Message: fmt.Sprintf("cannot check that %s has its data collection rules: %s",
+			change.Desired.Name, check.Refusal),
 		Permission: check.Permission,
 		RetryAt:    check.Checked.Add(state.RecheckEvery),
 	})
@@ -284,7 +291,8 @@ func (p *planner) ownHolder() holder {
 	return holder{etag: p.set.ETag, identity: p.set.Identity, state: p.set.State}
 }
 
-// holders are the members of a Flexible scale set, and otherwise the target: a Uniform set's instances share what it has.
+// holders are the members of a Flexible scale set, and otherwise the target: a Uniform set's
+// instances share what it has.
 func (p *planner) holders() ([]holder, error) {
 	if !p.set.Flexible {
 		return []holder{p.ownHolder()}, nil
@@ -319,7 +327,9 @@ func (o *observation) collectionRules(reads *lazy.Reads, holders []holder) (map[
 // savePrerequisites keeps what is known of those that are declared.
 func (p *planner) savePrerequisites() {
 	var kept map[string]state.PrerequisiteCheck
-	if slices.ContainsFunc(p.desired.Ignored, func(extension *drift.DesiredExtension) bool { return extension.Digest == "" }) {
+	if slices.ContainsFunc(p.desired.Ignored, func(extension *drift.DesiredExtension) bool {
+		return extension.Digest == ""
+	}) {
 		kept = maps.Clone(p.Record.Prerequisites) // an extension that is excepted, or cannot be filled in, does not say which are its own
 	}
 	for _, extension := range p.allDesired() {

@@ -27,7 +27,8 @@ func (p *planner) cannotBeGiven(change drift.Change) *drift.Condition {
 	switch {
 	case isIdentity(change) && p.set.ID.Type == fleet.ArcType:
 		condition.Code = extensions.RequirementUnmet
-		condition.Message = fmt.Sprintf("%s cannot work without a %s; an Arc machine gets its one identity when it is connected",
+		condition.Message = fmt.Sprintf(
+			"%s cannot work without a %s; an Arc machine gets its one identity when it is connected",
 			change.Desired.Name, change.Name)
 	case change.Prerequisite != nil && len(change.Instances) > 0 && p.desired.Instances == spec.InstancesNone:
 		condition.Code = batch.UpgradesDisabled
@@ -84,7 +85,8 @@ func (p *planner) changesDefaultIdentity(change drift.Change) *drift.Condition {
 		Code:    DefaultIdentity,
 		Subject: change.Key(),
 		Message: fmt.Sprintf("%s waits for the %s: applications on %s that name no identity get %s now, and %s; "+
-			"have them name theirs, and then use --force", change.Desired.Name, change.Name, where, phrase.List(identities, 3), outcome),
+			"have them name theirs, and then use --force", change.Desired.Name, change.Name, where,
+			phrase.List(identities, 3), outcome),
 		RetryAt: recheckAt(check),
 		Hold:    hold,
 	}
@@ -100,7 +102,8 @@ func (p *planner) lacksETag(change drift.Change) *drift.Condition {
 	for _, h := range p.holdersOf(change) {
 		switch {
 		case h.identity.User && len(h.identity.Users) == 0:
-			condition.Message = "Azure does not list the user-assigned identities that are there, so adding the " + change.Name +
+			condition.Message = "Azure does not list the user-assigned identities that are there, so adding the " +
+				change.Name +
 				" could remove them; assign it by hand"
 			return &condition
 		case h.etag == "" && !p.Forced(hold):
@@ -121,7 +124,8 @@ func (p *planner) awaitsMembersHealth(change drift.Change) *drift.Condition {
 	}
 	var unhealthy []string
 	for i := range p.instances {
-		if m := &p.instances[i]; m.Power == fleet.Running && batch.Unhealthy(m) && !slices.Contains(change.Instances, m.ID) {
+		m := &p.instances[i]
+		if m.Power == fleet.Running && batch.Unhealthy(m) && !slices.Contains(change.Instances, m.ID) {
 			unhealthy = append(unhealthy, m.ID)
 		}
 	}
@@ -129,10 +133,11 @@ func (p *planner) awaitsMembersHealth(change drift.Change) *drift.Condition {
 		return nil
 	}
 	return &drift.Condition{
-		Status:     drift.Held,
-		Code:       batch.AwaitingHealth,
-		Subject:    change.Key(),
-		Message:    fmt.Sprintf("the %s goes no further until those that have it are healthy: %s; --force goes on", change.Name, batch.Instances(unhealthy)),
+		Status:  drift.Held,
+		Code:    batch.AwaitingHealth,
+		Subject: change.Key(),
+		Message: fmt.Sprintf("the %s goes no further until those that have it are healthy: %s; --force goes on",
+			change.Name, batch.Instances(unhealthy)),
 		RetryAt:    p.LookAgain(p.Record.LastWrite),
 		Hold:       hold,
 		KeepsPlace: true,
@@ -165,7 +170,10 @@ func (p *planner) preflightGrants(next *step) (objected bool, err error) {
 }
 
 func (p *planner) prerequisiteWording(key string) conflict.Wording {
-	wording := conflict.Wording{Name: key, Advice: "to end it, declare the same in that writer's template, pipeline or policy"}
+	wording := conflict.Wording{
+		Name:   key,
+		Advice: "to end it, declare the same in that writer's template, pipeline or policy",
+	}
 	for _, extension := range p.allDesired() {
 		for _, prerequisite := range drift.Prerequisites(extension.Prerequisites) {
 			if prerequisite.Key() == key {

@@ -80,7 +80,8 @@ func (p planner) respond(next *step, r kind.Refusal) *kind.Response {
 	}
 }
 
-// refusalOf reports whether a failed write says something of its change, and not of the moment or of the whole scale set.
+// refusalOf reports whether a failed write says something of its change,
+// and not of the moment or of the whole scale set.
 func (p *planner) refusalOf(fault *azure.Error, change drift.Change) (refusal, bool) {
 	switch fault.Kind {
 	case azure.Invalid:
@@ -88,7 +89,8 @@ func (p *planner) refusalOf(fault *azure.Error, change drift.Change) (refusal, b
 	case azure.Denied:
 		// A missing right, or a lock, may cover deletions alone.
 		forEveryWrite := []string{
-			"", "AuthorizationFailed", "Forbidden", "DenyAssignmentAuthorizationFailed", "ScopeLocked", "SubscriptionNotFound",
+			"", "AuthorizationFailed", "Forbidden", "DenyAssignmentAuthorizationFailed", "ScopeLocked",
+			"SubscriptionNotFound",
 		}
 		specific := change.Deletes() || change.Prerequisite != nil || !slices.Contains(forEveryWrite, fault.Code)
 		answer := refusal{wait: pace.FirstRefusalWait, everyMember: fault.Code != "ScopeLocked"}
@@ -101,7 +103,8 @@ func (p *planner) refusalOf(fault *azure.Error, change drift.Change) (refusal, b
 		backoff := p.Record.Backoff
 		refusedBefore := p.setbackOf(change) != nil || p.memberSetbackOf(change) != nil
 		repeated := refusedBefore || backoff != nil && backoff.Attempts+1 >= attemptLimit
-		return refusal{wait: firstConflictWait}, repeated && fault.Status == http.StatusConflict && fault.Code != "Conflict"
+		return refusal{wait: firstConflictWait}, repeated && fault.Status == http.StatusConflict &&
+			fault.Code != "Conflict"
 	}
 	return refusal{}, false
 }
@@ -118,14 +121,22 @@ func (p *planner) setbackOf(change drift.Change) *state.Setback {
 // memberSetbackOf does the same for the members of a Flexible scale set.
 func (p *planner) memberSetbackOf(change drift.Change) *state.Setback {
 	item := p.Record.Items[change.Key()]
-	if item == nil || item.MemberSetback == nil || change.Desired != nil && item.MemberSetback.Digest != change.Desired.Digest {
+	if item == nil || item.MemberSetback == nil ||
+		change.Desired != nil && item.MemberSetback.Digest != change.Desired.Digest {
 		return nil
 	}
 	return item.MemberSetback
 }
 
 func (p *planner) setbackFor(answer refusal, earlier *state.Setback) state.Setback {
-	setback := state.Setback{Status: drift.Failed, Code: answer.code, Reason: answer.reason, Permission: answer.permission, Stops: answer.stops, Attempts: 1}
+	setback := state.Setback{
+		Status:     drift.Failed,
+		Code:       answer.code,
+		Reason:     answer.reason,
+		Permission: answer.permission,
+		Stops:      answer.stops,
+		Attempts:   1,
+	}
 	if earlier != nil {
 		setback.Attempts = earlier.Attempts + 1
 	}
@@ -140,7 +151,11 @@ func (p *planner) setAside(changes []drift.Change, answer refusal) {
 		return
 	}
 	for _, change := range changes {
-		p.Record.Item(change.Key()).Setback = &state.Setback{Fingerprint: change.Fingerprint, Status: drift.Pending, Until: p.Now}
+		p.Record.Item(change.Key()).Setback = &state.Setback{
+			Fingerprint: change.Fingerprint,
+			Status:      drift.Pending,
+			Until:       p.Now,
+		}
 	}
 }
 

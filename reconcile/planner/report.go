@@ -55,7 +55,9 @@ func (p *planner) expected() []evidence.Declared {
 				Revision:  revision.Full,
 				Exception: exceptionFor(revision.Excepted, extension.Name),
 			}
-			twin := slices.IndexFunc(all, func(d evidence.Declared) bool { return d.ExtensionType().Is(extension.ExtensionType()) })
+			twin := slices.IndexFunc(all, func(d evidence.Declared) bool {
+				return d.ExtensionType().Is(extension.ExtensionType())
+			})
 			if twin < 0 {
 				all = append(all, entry)
 			} else if all[twin].Exception != nil && entry.Exception == nil {

@@ -24,7 +24,12 @@ func (p *planner) checkRequirements() error {
 		for _, need := range extension.Requires {
 			check, err := p.checkRequirement(checks, need)
 			if err != nil && azure.AsError(err).Kind == azure.Denied {
-				check = state.RequirementCheck{Unmet: true, Refusal: p.cleaner()(err.Error()), Permission: azure.AsError(err).Permission, Checked: p.Now}
+				check = state.RequirementCheck{
+					Unmet:      true,
+					Refusal:    p.cleaner()(err.Error()),
+					Permission: azure.AsError(err).Permission,
+					Checked:    p.Now,
+				}
 			} else if err != nil {
 				return err
 			}
@@ -131,7 +136,8 @@ func (p *planner) holdFor(extension *drift.DesiredExtension, need spec.Requireme
 	if check.Refusal != "" {
 		condition.Status = drift.Failed
 		condition.Code = RequirementUnchecked
-		condition.Message = fmt.Sprintf("cannot check that %s has %s: %s", extension.Name, p.needText(need), check.Refusal)
+		condition.Message = fmt.Sprintf("cannot check that %s has %s: %s",
+			extension.Name, p.needText(need), check.Refusal)
 		condition.Permission = check.Permission
 	}
 	if !check.Checked.IsZero() {
@@ -161,7 +167,9 @@ func (p *planner) unmetText(extension *drift.DesiredExtension, need spec.Require
 	var remedy string
 	switch {
 	case need == spec.DataCollectionRule:
-		remedy = fmt.Sprintf("az monitor data-collection rule association create --name NAME --rule-id RULE --resource '%s' associates one", id)
+		remedy = fmt.Sprintf(
+			"az monitor data-collection rule association create --name NAME --rule-id RULE --resource '%s' associates one",
+			id)
 	case id.Type == fleet.ArcType:
 		remedy = "an Arc machine gets one when it is connected"
 	case id.IsMachine():

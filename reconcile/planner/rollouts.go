@@ -101,7 +101,8 @@ func (p *planner) newTo(change drift.Change) []string {
 	}
 	if extension := change.Desired; extension != nil {
 		item := p.Record.Items[extension.Key()]
-		if p.isFallback(extension) || item != nil && item.LastApplied == extension.Digest && item.Canary != extension.Digest {
+		if p.isFallback(extension) ||
+			item != nil && item.LastApplied == extension.Digest && item.Canary != extension.Digest {
 			return nil
 		}
 		return p.declaring(extension)
@@ -235,7 +236,9 @@ func (p *planner) suspects(failedKey string) []string {
 func (p *planner) fail(names []string, reason string) {
 	for _, name := range names {
 		// A place is on record before it is granted, so the scale set may never have had the revision.
-		turnedAway := slices.ContainsFunc(p.rollouts.turnedAway, func(away gatedChange) bool { return away.set == name })
+		turnedAway := slices.ContainsFunc(p.rollouts.turnedAway, func(away gatedChange) bool {
+			return away.set == name
+		})
 		if _, hasPlace := p.Record.Places[name]; !hasPlace || turnedAway {
 			continue
 		}

@@ -57,7 +57,8 @@ func (p *planner) scanResults() []rollout.ScanResult {
 func (p *planner) scanResultFor(name string) rollout.ScanResult {
 	revision := p.revisions[name]
 	s := rollout.ScanResult{Place: p.placeIn(name), Works: map[string]time.Time{}}
-	whole, lacking := !revision.Partial, revision.Invalid != nil
+	whole := !revision.Partial
+	lacking := revision.Invalid != nil
 	for _, extension := range p.allDesired() {
 		if !p.isPartOf(name, extension) {
 			continue
@@ -142,7 +143,9 @@ func (p *planner) machinesLack(extension *drift.DesiredExtension) bool {
 	if p.machines == nil {
 		return p.membersUnknown()
 	}
-	return slices.ContainsFunc(p.machineChanges(), func(c drift.Change) bool { return c.Enforced() && c.Key() == extension.Key() })
+	return slices.ContainsFunc(p.machineChanges(), func(c drift.Change) bool {
+		return c.Enforced() && c.Key() == extension.Key()
+	})
 }
 
 // isNew reports whether the scale set has never had an extension's present content.
@@ -152,8 +155,10 @@ func (p *planner) isNew(extension *drift.DesiredExtension) bool {
 
 // triesUndone reports whether what an undo takes back has been written, though no pass has seen it in the model yet.
 func (p *planner) triesUndone(extension *drift.DesiredExtension) bool {
-	item, revision := p.Record.Items[extension.Key()], p.revisions[extension.Set]
-	return revision != nil && revision.Rollback != nil && item != nil && item.Canary != "" && item.Canary != extension.Digest
+	item := p.Record.Items[extension.Key()]
+	revision := p.revisions[extension.Set]
+	return revision != nil && revision.Rollback != nil && item != nil && item.Canary != "" &&
+		item.Canary != extension.Digest
 }
 
 func (p *planner) hasWorked(extension *drift.DesiredExtension) bool {

@@ -69,7 +69,9 @@ func (p *planner) hasLeft(name, selectors string) bool {
 		return false // the declaration has moved, and not the scale set
 	}
 	// A move from one ring to another loses nothing.
-	return slices.ContainsFunc(declared.Extensions, func(lost spec.Extension) bool { return !lost.Absent && !p.stillDeclares(lost) })
+	return slices.ContainsFunc(declared.Extensions, func(lost spec.Extension) bool {
+		return !lost.Absent && !p.stillDeclares(lost)
+	})
 }
 
 func (p *planner) stillDeclares(lost spec.Extension) bool {

@@ -72,7 +72,11 @@ func (p *planner) unreachable() drift.Conditions {
 	case m.Power == fleet.Starting:
 		found = &batch.Condition{Status: drift.Pending, Code: batch.InstanceBusy, Reason: "starting"}
 	default:
-		found = &batch.Condition{Status: drift.Held, Code: batch.PowerStateUnknown, Reason: "reporting no power state, and will catch up once seen running"}
+		found = &batch.Condition{
+			Status: drift.Held,
+			Code:   batch.PowerStateUnknown,
+			Reason: "reporting no power state, and will catch up once seen running",
+		}
 	}
 	condition := drift.Condition{Status: found.Status, Code: found.Code, Message: "the machine is " + found.Reason}
 	if found.Code != batch.InstanceStopped { // a start has an event, and an agent's return has none
@@ -144,7 +148,8 @@ func (p *planner) leftToOwner(drift.Change) *drift.Condition {
 	}
 }
 
-// stillRunning waits for an extension that is being written. Arc refuses a second write to it, and Azure cancels the first.
+// stillRunning waits for an extension that is being written.
+// Arc refuses a second write to it, and Azure cancels the first.
 func (p *planner) stillRunning(change drift.Change) *drift.Condition {
 	live := change.Live
 	if p.machine() == nil || live == nil || !live.State.Busy() || live.State.Is(fleet.Deleting) {
@@ -153,7 +158,8 @@ func (p *planner) stillRunning(change drift.Change) *drift.Condition {
 	return p.forcible(p.otherOperation(live.Name + " is " + string(live.State)))
 }
 
-// awaitsFirstCheck reports whether a single machine has never been checked, and shows no reason not to wait for its turn.
+// awaitsFirstCheck reports whether a single machine has never been checked,
+// and shows no reason not to wait for its turn.
 func (p *planner) awaitsFirstCheck() bool {
 	m := p.machine()
 	if m == nil || !p.Record.Check.Checked.IsZero() || !m.Answers() || m.Health == fleet.Unhealthy {

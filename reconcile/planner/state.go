@@ -51,7 +51,8 @@ func (p *planner) saveState(last *kind.Effect) {
 		justCorrected := last != nil && slices.ContainsFunc(last.Corrections, func(c kind.Correction) bool {
 			return c.Key == key && !c.At.IsZero()
 		})
-		inUse := item.Setback != nil || item.MemberSetback != nil || item.Conflict != nil || len(item.Holdings) > 0 || item.Origin.Set != ""
+		inUse := item.Setback != nil || item.MemberSetback != nil || item.Conflict != nil || len(item.Holdings) > 0 ||
+			item.Origin.Set != ""
 		if !inUse && !justCorrected && p.desiredAt(key) == nil {
 			delete(p.Record.Items, key)
 		}
@@ -147,7 +148,12 @@ func (p *planner) followSecrets(instances []fleet.Instance) {
 }
 
 // followHoldings takes nil for an extension that is declared no more.
-func (p *planner) followHoldings(key string, item *state.Item, extension *drift.DesiredExtension, instances []fleet.Instance) {
+func (p *planner) followHoldings(
+	key string,
+	item *state.Item,
+	extension *drift.DesiredExtension,
+	instances []fleet.Instance,
+) {
 	holdingIn := func(list []fleet.Extension) *state.Holding {
 		live := fleet.Find(list, cmp.Or(item.LiveName, key))
 		if extension != nil && !extension.Absent {
@@ -177,7 +183,9 @@ func (p *planner) followHoldings(key string, item *state.Item, extension *drift.
 			holding.Instances = append(holding.Instances, instances[i].ID)
 		}
 	}
-	item.Holdings = slices.DeleteFunc(item.Holdings, func(h state.Holding) bool { return !h.Model && h.Instances == nil })
+	item.Holdings = slices.DeleteFunc(item.Holdings, func(h state.Holding) bool {
+		return !h.Model && h.Instances == nil
+	})
 }
 
 // addHolding returns the entry for a mark, adding one if the extension has secrets.

@@ -16,7 +16,8 @@ import (
 	"holdfast/reconcile/rollout/batch"
 )
 
-// writeBudget leaves half to the autoscaler: Azure gives a scale set or a machine 12 write tokens, and 4 more a minute, for all writers together.
+// writeBudget leaves half to the autoscaler: Azure gives a scale set or a machine 12 write tokens, and 4 more a minute,
+// for all writers together.
 var writeBudget = kind.Budget{
 	Tokens:  6,
 	Refill:  30 * time.Second,
@@ -26,7 +27,8 @@ var writeBudget = kind.Budget{
 // step is one write to the model, or one batch of writes to machines.
 type step struct {
 	what string
-	// newRevisions name the declarations in whose rollouts it needs a place, and owners all that ask for what it writes.
+	// newRevisions name the declarations in whose rollouts it needs a place,
+	// and owners all that ask for what it writes.
 	newRevisions []string
 	owners       []string
 
@@ -64,7 +66,8 @@ func (p *planner) outline(next *step) kind.Step {
 	return outline
 }
 
-// objectionsTo asks the loop's guards ahead of the loop, since the machines are checked only if the model gets no write.
+// objectionsTo asks the loop's guards ahead of the loop, since the machines are checked only
+// if the model gets no write.
 func (p *planner) objectionsTo(next *step) drift.Conditions {
 	outline := p.outline(next)
 	return p.Guards(&p.Input, &outline)
@@ -80,7 +83,9 @@ func (p *planner) offer(next *step) kind.Step {
 	offered.Intend = func(record *state.Record, now time.Time) { p.intend(next, record, now) }
 	offered.Refused = func(_ context.Context, r kind.Refusal) *kind.Response { return p.respond(next, r) }
 	offered.Spends = func(hold string) bool {
-		return slices.ContainsFunc(next.changes, func(c drift.Change) bool { return strings.HasSuffix(hold, c.Fingerprint) })
+		return slices.ContainsFunc(next.changes, func(c drift.Change) bool {
+			return strings.HasSuffix(hold, c.Fingerprint)
+		})
 	}
 	return offered
 }
@@ -96,7 +101,9 @@ func (p *planner) changesOf(next *step) (changes []drift.Change, instances strin
 		changes = []drift.Change{next.writes[0].Change}
 	default:
 		for _, change := range p.machines.Changes {
-			inBatch := slices.ContainsFunc(change.Instances, func(id string) bool { return slices.Contains(next.batch.Instances, id) })
+			inBatch := slices.ContainsFunc(change.Instances, func(id string) bool {
+				return slices.Contains(next.batch.Instances, id)
+			})
 			if change.Enforced() && inBatch {
 				changes = append(changes, change)
 			}
@@ -182,7 +189,8 @@ func (p *planner) intendBatch(next *step) {
 			intent.Delivers = append(intent.Delivers, change.Key())
 		}
 		untried := !delivery.Written && len(change.Instances) == len(p.instances)
-		if extension := change.Desired; extension != nil && untried && !p.hasWorked(extension) && !p.isFallback(extension) {
+		extension := change.Desired
+		if extension != nil && untried && !p.hasWorked(extension) && !p.isFallback(extension) {
 			p.Record.Item(extension.Key()).Canary = extension.Digest
 		}
 	}

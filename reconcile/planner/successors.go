@@ -82,7 +82,8 @@ func (p *planner) awaitsSuccessor(removal drift.Change) *drift.Condition {
 			Status:  drift.Held,
 			Code:    extensions.AwaitingSuccessor,
 			Subject: removal.Key(),
-			Message: fmt.Sprintf("%s stays until %s, which may be its successor, can be installed; --force removes it now",
+			Message: fmt.Sprintf(
+				"%s stays until %s, which may be its successor, can be installed; --force removes it now",
 				removal.Name, extension.Name),
 			Hold: hold,
 		}
@@ -91,9 +92,12 @@ func (p *planner) awaitsSuccessor(removal drift.Change) *drift.Condition {
 }
 
 func (p *planner) cannotArrive(extension *drift.DesiredExtension) bool {
-	held := slices.ContainsFunc(p.current.Holds, func(hold drift.Hold) bool { return hold.Awaited && hold.Key == extension.Key() })
+	held := slices.ContainsFunc(p.current.Holds, func(hold drift.Hold) bool {
+		return hold.Awaited && hold.Key == extension.Key()
+	})
 	refused := slices.ContainsFunc(p.current.Changes, func(c drift.Change) bool {
-		return c.Desired == extension && c.Action == drift.Add && (p.setbackOf(c) != nil || p.blockedOnMachine(c) != nil)
+		return c.Desired == extension && c.Action == drift.Add &&
+			(p.setbackOf(c) != nil || p.blockedOnMachine(c) != nil)
 	})
 	waits := slices.Contains(p.prerequisites.waiting, extension)
 	return held || refused || waits || p.memberSetbackOf(drift.Change{Desired: extension}) != nil

@@ -111,7 +111,8 @@ func (p *planner) heldChange(hold drift.Hold) (change drift.Change, differs bool
 	return change, !slices.Contains(p.desired.Ignored, extension)
 }
 
-// hasEnded is for a difference that the model does not show. One that Holdfast has written for must be over on the machines.
+// hasEnded is for a difference that the model does not show.
+// One that Holdfast has written for must be over on the machines.
 func (p *planner) hasEnded(d *state.Difference, record *state.Record) bool {
 	written := len(d.Done) > 0
 	switch {
@@ -136,11 +137,13 @@ func (p *planner) hasEnded(d *state.Difference, record *state.Record) bool {
 	return !verifying || !slices.Contains(delivery.Delivering, d.Key)
 }
 
-// awaitsTakingBack reports whether what was written for a difference never worked here, and its replacement waits at a gate.
+// awaitsTakingBack reports whether what was written for a difference never worked here,
+// and its replacement waits at a gate.
 func (p *planner) awaitsTakingBack(d *state.Difference) bool {
 	item := p.Record.Items[d.Key]
 	unverified := len(d.Written) > 0 && item != nil && item.Canary != "" && item.Canary == d.Written[0].Goal
-	return unverified && slices.ContainsFunc(p.rollouts.turnedAway, func(away gatedChange) bool { return away.change.Key() == d.Key })
+	return unverified &&
+		slices.ContainsFunc(p.rollouts.turnedAway, func(away gatedChange) bool { return away.change.Key() == d.Key })
 }
 
 // couldNotCompare reports whether an extension is ignored for another cause than an exception.

@@ -67,7 +67,8 @@ func (p *planner) followDeclared(extension *drift.DesiredExtension) {
 	fate := rollout.Unknown
 	if origin.Added != "" && p.Declarations.ExtensionSet(origin.Set) == nil {
 		var err error
-		if fate, err = p.Rollouts.FateOf(p.Reads, state.RevisionRef{Name: origin.Set, ID: origin.Added}, ""); err != nil {
+		fate, err = p.Rollouts.FateOf(p.Reads, state.RevisionRef{Name: origin.Set, ID: origin.Added}, "")
+		if err != nil {
 			return // the next pass decides
 		}
 	}

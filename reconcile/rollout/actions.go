@@ -19,7 +19,8 @@ func refuse(format string, args ...any) error { return &Refusal{fmt.Sprintf(form
 // Promote opens the one gate that a status has shown, for that revision alone.
 func (s *Service) Promote(ctx context.Context, status Status, action state.Action) error {
 	if status.gate.Name == "" {
-		return refuse("%s waits for no approval, soak or blocked wave, so there is nothing to promote: it is %s", status.Name, status.words())
+		return refuse("%s waits for no approval, soak or blocked wave, so there is nothing to promote: it is %s",
+			status.Name, status.words())
 	}
 	revision := status.revision
 	if status.undoing != nil {
@@ -99,7 +100,8 @@ func (s *Service) stopByHand(ctx context.Context, revision *Revision, stop *stat
 	return s.shareStop(ctx, revision, record.Stop)
 }
 
-// Retry lifts a stop, and has the targets that failed try again. It ends a rollback, unless the way back has stopped too.
+// Retry lifts a stop, and has the targets that failed try again.
+// It ends a rollback, unless the way back has stopped too.
 func (s *Service) Retry(ctx context.Context, status Status, action state.Action) error {
 	revision := status.revision
 	goesBack := status.wayBackStopped
@@ -116,7 +118,8 @@ func (s *Service) Retry(ctx context.Context, status Status, action state.Action)
 	}
 	err := s.lift(ctx, revision, func(record *state.Revision) {
 		record.Retry = slices.Clone(record.Failed)
-		if stop := record.Stop; stop != nil && stop.By == "" && !slices.Contains(record.Retry, state.MemberKey(stop.Target)) {
+		stop := record.Stop
+		if stop != nil && stop.By == "" && !slices.Contains(record.Retry, state.MemberKey(stop.Target)) {
 			record.Retry = append(record.Retry, state.MemberKey(stop.Target))
 		}
 		record.Retried = action.At
@@ -175,12 +178,21 @@ func (s *Service) WayBack(ctx context.Context, ref state.RevisionRef) (*WayBack,
 		return nil, err
 	}
 	way := &WayBack{Ref: ref, From: revision.Set, revision: revision}
-	way.rollback = state.Rollback{Name: ref.Name, Undone: ref.ID, Edit: revision.Edit, To: previousIn(lineage, ref.ID, revision.Content)}
+	way.rollback = state.Rollback{
+		Name:   ref.Name,
+		Undone: ref.ID,
+		Edit:   revision.Edit,
+		To:     previousIn(lineage, ref.ID, revision.Content),
+	}
 	way.undone = lineage.Revisions[lineage.Index(way.rollback.To)+1:]
 	same := func(past state.PastRevision) bool { return past.Content == revision.Content }
 	way.Established = lastFinished(lineage, same) != ""
-	if slices.ContainsFunc(way.undone, func(past state.PastRevision) bool { return same(past) && past.ID != ref.ID && !past.Finished.IsZero() }) {
-		return nil, refuse("this revision of %s delivers just what the one before did; declare the earlier match, waves or content again", ref.Title())
+	if slices.ContainsFunc(way.undone, func(past state.PastRevision) bool {
+		return same(past) && past.ID != ref.ID && !past.Finished.IsZero()
+	}) {
+		return nil, refuse(
+			"this revision of %s delivers just what the one before did; declare the earlier match, waves or content again",
+			ref.Title())
 	}
 	if way.PassesOver, err = s.passesOver(ctx, way); err != nil || way.rollback.To == "" {
 		return way, err
@@ -226,7 +238,8 @@ func (w *WayBack) Changes() []string {
 		words = append(words, "remove "+added+" where it was added")
 	}
 	if w.To != nil && !w.To.MatchesAs(w.From.Match, w.From.Exclude) {
-		words = append(words, "on targets that only this revision matches, remove what it added, and hold what it changed")
+		words = append(words,
+			"on targets that only this revision matches, remove what it added, and hold what it changed")
 	}
 	return words
 }

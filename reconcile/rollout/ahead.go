@@ -44,7 +44,8 @@ func (r *Revision) mayHaveAhead() bool {
 	return r.edit() != "" && (len(r.Policy.Waves) > 0 || r.Policy.Soak > 0)
 }
 
-// storeAhead finds who is ahead in a revision that has just become the current one. It returns how many records list them.
+// storeAhead finds who is ahead in a revision that has just become the current one.
+// It returns how many records list them.
 func (s *Service) storeAhead(ctx context.Context, revision *Revision, lineage *state.Lineage) (records int, err error) {
 	declared := []string{revision.Name}
 	if revision.Declared != nil {

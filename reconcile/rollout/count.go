@@ -83,10 +83,12 @@ func (s *Service) Proofs(ctx context.Context, ref state.RevisionRef) (waves []in
 // IsComplete reports whether a revision is on record as the current one, and as having gone as far as it can.
 func (s *Service) IsComplete(ctx context.Context, ref state.RevisionRef) (bool, error) {
 	record, err := readCurrent(ctx, s.records, ref)
-	return err == nil && !record.Finished.IsZero() && unfinished(record.Totals) == 0 && record.Described && !record.Replaced, err
+	return err == nil && !record.Finished.IsZero() && unfinished(record.Totals) == 0 && record.Described &&
+		!record.Replaced, err
 }
 
-// KeepsWaiting reports whether a revision has begun, and a declaration that comes after it may still have to wait for it.
+// KeepsWaiting reports whether a revision has begun, and a declaration that comes after it may
+// still have to wait for it.
 func (s *Service) KeepsWaiting(ctx context.Context, revision *Revision, now time.Time) (bool, error) {
 	record, err := s.records.Revision(ctx, revision.Ref())
 	over := !record.Finished.IsZero() && now.Sub(record.Finished) > longestSoak(revision.Policy)
@@ -95,7 +97,14 @@ func (s *Service) KeepsWaiting(ctx context.Context, revision *Revision, now time
 
 // Count stores what a sweep has found, by subscription, where that has changed. One that has
 // finished, or matches nothing, is left as it is until somebody needs it again, or has asked for this count.
-func (s *Service) Count(ctx context.Context, revision *Revision, listings map[string]Listing, asked bool, now time.Time, interval time.Duration) error {
+func (s *Service) Count(
+	ctx context.Context,
+	revision *Revision,
+	listings map[string]Listing,
+	asked bool,
+	now time.Time,
+	interval time.Duration,
+) error {
 	if s.listed != nil && !asked {
 		if record, err := readCurrent(ctx, s.listed, revision.Ref()); err == nil && isIdle(revision, record, listings) {
 			return nil
@@ -173,7 +182,8 @@ func anyReleased(old, next *state.Count) bool {
 	return false
 }
 
-// noteCounted reports whether a large revision should be summed up at once: for the first time, or now that all is counted.
+// noteCounted reports whether a large revision should be summed up at once: for the first time,
+// or now that all is counted.
 func noteCounted(record *state.Revision, listings map[string]Listing) bool {
 	record.Stale = true
 	t := record.Totals
@@ -212,7 +222,12 @@ func (s *Service) keepStop(ctx context.Context, revision *Revision, record *stat
 }
 
 // storeCount gives count the last one of this run, or nil, and stores its result unless that is nil or much the same.
-func (s *Service) storeCount(ctx context.Context, record *state.Revision, source string, count func(old *state.Count) *state.Count) (stored bool, err error) {
+func (s *Service) storeCount(
+	ctx context.Context,
+	record *state.Revision,
+	source string,
+	count func(old *state.Count) *state.Count,
+) (stored bool, err error) {
 	read := func(ctx context.Context) (*state.CountRecord, error) {
 		return s.records.CountRecord(ctx, record.Ref(), source)
 	}
@@ -288,7 +303,8 @@ func sameCount(a, b *state.Count) bool {
 	}
 	restOfA, restOfB := *a, *b
 	restOfA.Members, restOfB.Members = nil, nil
-	return maps.EqualFunc(a.Members, b.Members, sameMember) && bytes.Equal(jsonvalue.Encode(restOfA), jsonvalue.Encode(restOfB))
+	return maps.EqualFunc(a.Members, b.Members, sameMember) &&
+		bytes.Equal(jsonvalue.Encode(restOfA), jsonvalue.Encode(restOfB))
 }
 
 // CountParts stores how a target's parts stand with each revision, where that has changed.

@@ -20,11 +20,13 @@ import (
 const (
 	// mostInDomain keeps a domain's record small.
 	mostInDomain = 50
-	// believeEntryFor is how long an entry counts without a look at its member's place. A member that has gone leaves its entry behind.
+	// believeEntryFor is how long an entry counts without a look at its member's place.
+	// A member that has gone leaves its entry behind.
 	believeEntryFor = 10 * time.Minute
 )
 
-// Domain is the machines that stand in for each other: an availability set, or a subscription's zonal machines in one region.
+// Domain is the machines that stand in for each other: an availability set,
+// or a subscription's zonal machines in one region.
 type Domain struct {
 	// Key is empty for a member that is in none.
 	Key string
@@ -52,7 +54,9 @@ func (d Domain) label() string {
 }
 
 func (s *Service) domain(reads *lazy.Reads, key string) (*state.Domain, error) {
-	return s.domains.At(key).Get(reads, func(ctx context.Context) (*state.Domain, error) { return s.records.Domain(ctx, key) })
+	return s.domains.At(key).Get(reads, func(ctx context.Context) (*state.Domain, error) {
+		return s.records.Domain(ctx, key)
+	})
 }
 
 // roomInDomain narrows an open gate to what a member's domain allows.
@@ -78,8 +82,9 @@ func (s *Service) roomInDomain(reads *lazy.Reads, v *view, q Question, gate Gate
 		return gate, nil
 	}
 	return Gate{
-		Code:   drift.AwaitingSlot,
-		Reason: fmt.Sprintf("waiting for its turn: the new revision of %s goes to %s at a time", v.title(), q.Domain.label()),
+		Code: drift.AwaitingSlot,
+		Reason: fmt.Sprintf("waiting for its turn: the new revision of %s goes to %s at a time",
+			v.title(), q.Domain.label()),
 	}, nil
 }
 

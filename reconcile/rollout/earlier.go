@@ -36,7 +36,9 @@ func (s *Service) stored(ctx context.Context, ref state.RevisionRef) (*Revision,
 }
 
 func (s *Service) lineage(reads *lazy.Reads, name string) (*state.Lineage, error) {
-	return s.lineages.At(name).Get(reads, func(ctx context.Context) (*state.Lineage, error) { return s.records.Lineage(ctx, name) })
+	return s.lineages.At(name).Get(reads, func(ctx context.Context) (*state.Lineage, error) {
+		return s.records.Lineage(ctx, name)
+	})
 }
 
 // Description returns what is stored of a revision.
@@ -46,7 +48,8 @@ func (s *Service) Description(reads *lazy.Reads, ref state.RevisionRef) (*state.
 	})
 }
 
-// Fallback returns what a target that never had a declaration takes until its turn comes: the last revision to have finished, or nil.
+// Fallback returns what a target that never had a declaration takes until its turn comes: the last revision
+// to have finished, or nil.
 func (s *Service) Fallback(reads *lazy.Reads, revision *Revision) (*state.StoredSet, error) {
 	record, err := s.head(reads, state.RevisionRef{Name: revision.Name, ID: revision.Base})
 	if err != nil {
@@ -99,7 +102,9 @@ func (s *Service) FateOf(reads *lazy.Reads, ref state.RevisionRef, current strin
 		finished := !past.Finished.IsZero()
 		if !finished && !past.Closed {
 			other := state.RevisionRef{Name: ref.Name, ID: past.ID}
-			finished, err = s.finished.At(other).Get(reads, func(ctx context.Context) (bool, error) { return s.hadFinished(ctx, other) })
+			finished, err = s.finished.At(other).Get(reads, func(ctx context.Context) (bool, error) {
+				return s.hadFinished(ctx, other)
+			})
 		}
 		if err != nil || finished {
 			return Finished, err
@@ -113,7 +118,9 @@ func (s *Service) FateOf(reads *lazy.Reads, ref state.RevisionRef, current strin
 }
 
 func (s *Service) raw(reads *lazy.Reads, ref state.RevisionRef) (*state.Revision, error) {
-	return s.past.At(ref).Get(reads, func(ctx context.Context) (*state.Revision, error) { return s.records.Revision(ctx, ref) })
+	return s.past.At(ref).Get(reads, func(ctx context.Context) (*state.Revision, error) {
+		return s.records.Revision(ctx, ref)
+	})
 }
 
 // readPast reads a replaced revision's records as its last run has left them.
@@ -126,7 +133,8 @@ func (s *Service) readPast(ctx context.Context, revision *Revision) (*state.Revi
 	return record, l, err
 }
 
-// hadFinished is for a revision that has been replaced. Its last member may have finished since its totals were last updated.
+// hadFinished is for a revision that has been replaced.
+// Its last member may have finished since its totals were last updated.
 func (s *Service) hadFinished(ctx context.Context, ref state.RevisionRef) (bool, error) {
 	revision, err := s.stored(ctx, ref)
 	if err != nil || revision == nil || revision.audits() {

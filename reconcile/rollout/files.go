@@ -23,7 +23,9 @@ func (s *Service) wayBackOfFile(ctx context.Context, revision *Revision) (*WayBa
 	}
 	to := previousIn(lineage, ref.ID, revision.Content)
 	if to == "" {
-		return nil, refuse("Holdfast knows no finished revision of %s before this one; abort it, or declare the earlier content", ref.Title())
+		return nil, refuse(
+			"Holdfast knows no finished revision of %s before this one; abort it, or declare the earlier content",
+			ref.Title())
 	}
 	way := &WayBack{Ref: ref, revision: revision, undone: lineage.Revisions[lineage.Index(to)+1:]}
 	previous, err := s.records.Description(ctx, state.RevisionRef{Name: ref.Name, ID: to})
@@ -33,7 +35,9 @@ func (s *Service) wayBackOfFile(ctx context.Context, revision *Revision) (*WayBa
 	case previous.File == nil, previous.File.Withheld:
 		return nil, refuse("Holdfast keeps no earlier content of %s; declare the earlier content again", ref.Title())
 	case previous.File.ID == revision.File.ID && len(fileChanges(revision.File, previous.File)) == 0:
-		return nil, refuse("this revision of %s delivers just what the one before did; declare the earlier content again", ref.Title())
+		return nil, refuse(
+			"this revision of %s delivers just what the one before did; declare the earlier content again",
+			ref.Title())
 	}
 
 	var undone []*state.StoredFile
@@ -88,7 +92,8 @@ func restoring(earlier *state.StoredFile, undone []*state.StoredFile) (*state.St
 	slices.Sort(unknown)
 	if unknown = slices.Compact(unknown); len(unknown) > 0 {
 		return nil, refuse("the revision before cannot be restored: it did not declare %s, so Holdfast never knew what to put back; "+
-			"declare the earlier content instead, with null for a field that is to go", phrase.List(unknown, len(unknown)))
+			"declare the earlier content instead, with null for a field that is to go",
+			phrase.List(unknown, len(unknown)))
 	}
 	return &file, nil
 }

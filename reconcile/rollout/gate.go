@@ -49,7 +49,7 @@ const earlyCanaryReach = 5
 type view struct {
 	revision *Revision
 	record   *state.Revision
-	sumUp    *state.Totals
+	totals   *state.Totals
 	waves    []wave
 	// stop is the record's, one that its content has brought, or a failure that a count has seen.
 	stop *state.Stop
@@ -65,7 +65,7 @@ func (v *view) isOpened(gate string) bool { return slices.Contains(v.record.Open
 
 // waveOf says which wave takes a member now.
 func (v *view) waveOf(p Place) int {
-	needsCanary := v.sumUp.Proved.IsZero()
+	needsCanary := v.totals.Proved.IsZero()
 	if needsCanary && !v.waves[0].declared {
 		return 0
 	}
@@ -75,7 +75,7 @@ func (v *view) waveOf(p Place) int {
 			continue
 		}
 		// The canary counts towards the first wave that can have it.
-		if w := v.sumUp.Waves[index]; needsCanary && !w.Full || v.ahead.rank(key) <= w.Through {
+		if w := v.totals.Waves[index]; needsCanary && !w.Full || v.ahead.rank(key) <= w.Through {
 			return index
 		}
 	}
@@ -84,22 +84,22 @@ func (v *view) waveOf(p Place) int {
 
 // turn says whether it is a member's turn, whatever room there is.
 func (v *view) turn(p Place, wave int, now time.Time) Gate {
-	if len(v.sumUp.Uncounted) > 0 {
+	if len(v.totals.Uncounted) > 0 {
 		if v.mayGoUncounted(p, wave) {
 			return open
 		}
-		return v.count(v.sumUp.Uncounted)
+		return v.count(v.totals.Uncounted)
 	}
 	if gate := v.waveGate(wave, now); !gate.Open {
 		return gate
 	}
-	if !v.sumUp.Proved.IsZero() {
+	if !v.totals.Proved.IsZero() {
 		return v.canarySoak(now)
 	}
-	if len(v.sumUp.Unchecked) > 0 && v.record.Finished.IsZero() {
-		return v.count(v.sumUp.Unchecked) // it may be failing there
+	if len(v.totals.Unchecked) > 0 && v.record.Finished.IsZero() {
+		return v.count(v.totals.Unchecked) // it may be failing there
 	}
-	counted := v.sumUp.Waves[wave]
+	counted := v.totals.Waves[wave]
 	if counted.AheadFirst && !v.ahead.has(p.memberKey()) || !p.Part && counted.Smallest.Less(p.Size) {
 		return v.awaitCanary()
 	}
@@ -110,7 +110,7 @@ func (v *view) turn(p Place, wave int, now time.Time) Gate {
 func (v *view) mayGoUncounted(p Place, wave int) bool {
 	small := p.Size.Reach <= earlyCanaryReach
 	first := wave == 0 && !v.waves[0].Approval && len(v.revision.Policy.After) == 0
-	return small && first && v.sumUp.Proved.IsZero() && v.record.Ahead == 0
+	return small && first && v.totals.Proved.IsZero() && v.record.Ahead == 0
 }
 
 // waveGate says whether a wave may start: each before it has been verified and has soaked, and it is approved.
@@ -118,7 +118,7 @@ func (v *view) waveGate(wave int, now time.Time) Gate {
 	if v.hasBegun(wave) {
 		return open
 	}
-	if wave > 0 && v.waves[0].declared && len(v.sumUp.Unread) > 0 {
+	if wave > 0 && v.waves[0].declared && len(v.totals.Unread) > 0 {
 		return v.unread()
 	}
 	for index := range wave {
@@ -133,7 +133,8 @@ func (v *view) waveGate(wave int, now time.Time) Gate {
 			NeedsPerson: true,
 			Name:        name,
 			Label:       "the approval of " + w.Name,
-			Reason:      fmt.Sprintf("the wave %s of %s waits for approval; %s gives it", w.Name, v.title(), v.promote()),
+			Reason: fmt.Sprintf("the wave %s of %s waits for approval; %s gives it",
+				w.Name, v.title(), v.promote()),
 		}
 	}
 	return open
@@ -141,7 +142,7 @@ func (v *view) waveGate(wave int, now time.Time) Gate {
 
 // passed says whether the revision is through one wave.
 func (v *view) passed(index int, now time.Time) Gate {
-	w, counted := v.waves[index], v.sumUp.Waves[index]
+	w, counted := v.waves[index], v.totals.Waves[index]
 	if counted.Unfinished > 0 {
 		return v.await(w.label)
 	}
@@ -154,8 +155,8 @@ func (v *view) passed(index int, now time.Time) Gate {
 	if !w.declared || unconcerned || v.isOpened(name) {
 		return open
 	}
-	if len(v.sumUp.Unchecked) > 0 && counted.Targets > 0 {
-		return v.count(v.sumUp.Unchecked)
+	if len(v.totals.Unchecked) > 0 && counted.Targets > 0 {
+		return v.count(v.totals.Unchecked)
 	}
 	why := "its targets are paused, held, failing or overruled by a higher priority, or have no machine that runs"
 	if counted.Targets == 0 {
@@ -166,16 +167,17 @@ func (v *view) passed(index int, now time.Time) Gate {
 		NeedsPerson: true,
 		Name:        name,
 		Label:       "the wave " + w.Name + ", which no machine has verified",
-		Reason: fmt.Sprintf("the rollout of %s is blocked: no machine in the wave %s has run it, since %s; %s goes on unverified",
+		Reason: fmt.Sprintf(
+			"the rollout of %s is blocked: no machine in the wave %s has run it, since %s; %s goes on unverified",
 			v.title(), w.Name, why, v.promote()),
 	}
 }
 
 func (v *view) canarySoak(now time.Time) Gate {
-	if finished := v.record.Finished; !finished.IsZero() && finished.Before(v.sumUp.Proved) {
+	if finished := v.record.Finished; !finished.IsZero() && finished.Before(v.totals.Proved) {
 		return open // the whole fleet had it before its canary came
 	}
-	return v.soak("soak", v.sumUp.Proved, v.revision.Policy.Soak, canaryLabel, now)
+	return v.soak("soak", v.totals.Proved, v.revision.Policy.Soak, canaryLabel, now)
 }
 
 func (v *view) soak(name string, proved time.Time, soak time.Duration, label string, now time.Time) Gate {
@@ -194,13 +196,13 @@ func (v *view) soak(name string, proved time.Time, soak time.Duration, label str
 
 // room says whether there is a free place, among those in the record that a member would take its own in.
 func (v *view) room(taken, lane int) Gate {
-	if v.sumUp.Proved.IsZero() {
+	if v.totals.Proved.IsZero() {
 		if taken > 0 {
 			return v.awaitCanary()
 		}
 		return open
 	}
-	most := v.revision.Policy.Concurrency(v.sumUp.Targets)
+	most := v.revision.Policy.Concurrency(v.totals.Targets)
 	share := most
 	if lanes := v.record.Lanes; lanes > 0 {
 		left := max(most, lanes) - len(v.record.Updating)
@@ -210,8 +212,9 @@ func (v *view) room(taken, lane int) Gate {
 		return Gate{Open: true, Line: fmt.Sprint(lane)}
 	}
 	return Gate{
-		Code:   drift.AwaitingSlot,
-		Reason: fmt.Sprintf("waiting for its turn: the new revision of %s goes to %s at a time", v.title(), phrase.Count(most, "target")),
+		Code: drift.AwaitingSlot,
+		Reason: fmt.Sprintf("waiting for its turn: the new revision of %s goes to %s at a time",
+			v.title(), phrase.Count(most, "target")),
 	}
 }
 
@@ -224,17 +227,17 @@ func (v *view) after(later *view, now time.Time) Gate {
 			Reason:  fmt.Sprintf("it comes after %s, whose revision is stopped; fix that first", v.title()),
 		}
 	}
-	if len(v.sumUp.Uncounted) > 0 {
-		return v.count(v.sumUp.Uncounted)
+	if len(v.totals.Uncounted) > 0 {
+		return v.count(v.totals.Uncounted)
 	}
-	if len(v.sumUp.Unread) > 0 {
+	if len(v.totals.Unread) > 0 {
 		return v.unread()
 	}
-	if unfinished(v.sumUp) > 0 {
+	if unfinished(v.totals) > 0 {
 		return v.await(v.waves[len(v.waves)-1].label)
 	}
 	name := AfterGate(v.revision.Ref())
-	unproved := !hasProof(v.sumUp) && (!v.revision.IsRotation() || v.sumUp.Targets > 0)
+	unproved := !hasProof(v.totals) && (!v.revision.IsRotation() || v.totals.Targets > 0)
 	var soaking Gate
 	for index := range v.waves {
 		gate := v.passed(index, now)
@@ -245,8 +248,8 @@ func (v *view) after(later *view, now time.Time) Gate {
 	}
 	switch {
 	case unproved && later.isOpened(name):
-	case unproved && len(v.sumUp.Unchecked) > 0:
-		return v.count(v.sumUp.Unchecked)
+	case unproved && len(v.totals.Unchecked) > 0:
+		return v.count(v.totals.Unchecked)
 	case unproved:
 		return UnprovedEarlier(later.revision.Name, v.revision.Ref())
 	}
@@ -306,18 +309,20 @@ func (v *view) count(subscriptions []string) Gate {
 		Code:     drift.AwaitingCount,
 		Count:    subscriptions,
 		CountFor: refs,
-		Reason:   "the rollout of " + v.title() + " goes on by itself once Holdfast has counted the targets that need it",
+		Reason: "the rollout of " + v.title() +
+			" goes on by itself once Holdfast has counted the targets that need it",
 	}
 }
 
 func (v *view) unread() Gate {
-	what := "subscription " + v.sumUp.Unread[0]
-	if slices.Contains(v.revision.Scope.UnreadGroups, v.sumUp.Unread[0]) {
-		what = "the management group " + path.Base(v.sumUp.Unread[0])
+	what := "subscription " + v.totals.Unread[0]
+	if slices.Contains(v.revision.Scope.UnreadGroups, v.totals.Unread[0]) {
+		what = "the management group " + path.Base(v.totals.Unread[0])
 	}
 	return Gate{
-		Code:   drift.AwaitingCount,
-		Reason: fmt.Sprintf("the waves of %s wait until %s can be listed; holdfast doctor says why it cannot", v.title(), what),
+		Code: drift.AwaitingCount,
+		Reason: fmt.Sprintf("the waves of %s wait until %s can be listed; holdfast doctor says why it cannot",
+			v.title(), what),
 	}
 }
 

@@ -42,7 +42,7 @@ func spread(key string, n int) int {
 
 // laneOf says where a member takes its place. Until there is a proof, all go one at a time.
 func (v *view) laneOf(key string) int {
-	if v.record.Lanes == 0 || v.sumUp.Proved.IsZero() {
+	if v.record.Lanes == 0 || v.totals.Proved.IsZero() {
 		return headLane
 	}
 	return spread(key, v.record.Lanes)
@@ -55,7 +55,11 @@ func (s *Service) lane(reads *lazy.Reads, ref laneRef) (*state.Lane, error) {
 }
 
 // outcomeOf finds how one member's turn has ended, without reading all the others'.
-func (s *Service) outcomeOf(reads *lazy.Reads, record *state.Revision, key string) (outcome state.Member, ended bool, err error) {
+func (s *Service) outcomeOf(
+	reads *lazy.Reads,
+	record *state.Revision,
+	key string,
+) (outcome state.Member, ended bool, err error) {
 	if outcome, ended = record.Members[key]; ended || record.Shards == 0 {
 		return outcome, ended, nil
 	}
@@ -75,7 +79,8 @@ func isSmall(revision *Revision, record *state.Revision) bool {
 	return len(revision.Scope.Subscriptions)+record.Lanes+record.Shards <= fewRecords
 }
 
-// readLedger reads the lanes before the shards. A member's outcome is stored before its place is freed, so none is missed.
+// readLedger reads the lanes before the shards.
+// A member's outcome is stored before its place is freed, so none is missed.
 func (s *Service) readLedger(ctx context.Context, revision *Revision, record *state.Revision) (*ledger, error) {
 	l := &ledger{
 		counts:   map[string]*state.Count{},
@@ -172,7 +177,8 @@ func setOutcome(outcomes *map[string]state.Member, key string, outcome state.Mem
 	case outcome.Phase == state.Skipped && known.Phase != state.Skipped:
 		return false
 	case outcome.Phase == state.Skipped && outcome.Round > known.Round:
-	case known.Phase == outcome.Phase && known.Has == outcome.Has && slices.Equal(known.Works, outcome.Works), outcome.At.Before(known.At):
+	case known.Phase == outcome.Phase && known.Has == outcome.Has && slices.Equal(known.Works, outcome.Works),
+		outcome.At.Before(known.At):
 		return false
 	}
 	if *outcomes == nil {

@@ -18,12 +18,20 @@ const (
 	mostActions   = 50
 )
 
-func (s *Service) updateLineage(ctx context.Context, name string, change func(*state.Lineage) bool) (*state.Lineage, error) {
+func (s *Service) updateLineage(
+	ctx context.Context,
+	name string,
+	change func(*state.Lineage) bool,
+) (*state.Lineage, error) {
 	read := func(ctx context.Context) (*state.Lineage, error) { return s.records.Lineage(ctx, name) }
 	return state.Update(ctx, s.records, read, change)
 }
 
-func (s *Service) updateDescription(ctx context.Context, ref state.RevisionRef, change func(*state.Description) bool) error {
+func (s *Service) updateDescription(
+	ctx context.Context,
+	ref state.RevisionRef,
+	change func(*state.Description) bool,
+) error {
 	read := func(ctx context.Context) (*state.Description, error) { return s.records.Description(ctx, ref) }
 	_, err := state.Update(ctx, s.records, read, change)
 	return err
@@ -128,7 +136,12 @@ func addRotation(lineage *state.Lineage, id string) bool {
 }
 
 // makeCurrent returns the revisions for which there is no more room. The last to have finished always stays.
-func makeCurrent(lineage *state.Lineage, revision *Revision, record *state.Revision, now time.Time) (changed bool, dropped []state.PastRevision) {
+func makeCurrent(
+	lineage *state.Lineage,
+	revision *Revision,
+	record *state.Revision,
+	now time.Time,
+) (changed bool, dropped []state.PastRevision) {
 	entry := state.PastRevision{ID: revision.ID, Content: revision.Content, Since: now}
 	if reachesAll(revision, record) {
 		entry.Finished = record.Finished
@@ -161,7 +174,12 @@ func makeCurrent(lineage *state.Lineage, revision *Revision, record *state.Revis
 
 // closeEarlier says for good whether each earlier revision had finished. Once the current one has reached a
 // target, it also tells them so, and one that is declared again then starts from its first wave.
-func (s *Service) closeEarlier(ctx context.Context, lineage *state.Lineage, current *state.Revision, now time.Time) (*state.Lineage, error) {
+func (s *Service) closeEarlier(
+	ctx context.Context,
+	lineage *state.Lineage,
+	current *state.Revision,
+	now time.Time,
+) (*state.Lineage, error) {
 	for _, past := range slices.Clone(lineage.Revisions) {
 		if past.ID == current.ID || past.Closed && (past.Superseded || !current.Admitted) {
 			continue
@@ -269,13 +287,16 @@ func previousIn(lineage *state.Lineage, id, content string) string {
 func (s *Service) ForgetRotations(ctx context.Context, name string, ids []string) error {
 	_, err := s.updateLineage(ctx, name, func(lineage *state.Lineage) bool {
 		before := len(lineage.Rotations)
-		lineage.Rotations = slices.DeleteFunc(lineage.Rotations, func(id string) bool { return slices.Contains(ids, id) })
+		lineage.Rotations = slices.DeleteFunc(lineage.Rotations, func(id string) bool {
+			return slices.Contains(ids, id)
+		})
 		return len(lineage.Rotations) < before
 	})
 	return err
 }
 
-// endRollback ends a rollback for good once its declaration delivers something else, so that a revert does not bring it back.
+// endRollback ends a rollback for good once its declaration delivers something else,
+// so that a revert does not bring it back.
 func (s *Service) endRollback(ctx context.Context, revision *Revision, lineage *state.Lineage) error {
 	if revision.Undoes != "" || revision.IsRotation() || revision.Set == nil && revision.File == nil {
 		return nil

@@ -17,7 +17,8 @@ import (
 // enterTries is how many rounds of contention Enter sits through. Each lost round is somebody else's progress.
 const enterTries = 50
 
-// Enter takes a member's place by compare-and-swap, just before its write. The gate is shut if somebody else was quicker.
+// Enter takes a member's place by compare-and-swap, just before its write.
+// The gate is shut if somebody else was quicker.
 func (s *Service) Enter(ctx context.Context, q Question) (gate Gate, err error) {
 	q.Asked = true
 	for range enterTries {
@@ -45,7 +46,9 @@ func (s *Service) enter(ctx context.Context, q Question) (Gate, error) {
 	}
 	if !record.Described && q.Revision.mayHaveAhead() {
 		// It is not known yet who is ahead.
-		created, err := s.updateCurrent(ctx, record.Ref(), func(record *state.Revision) bool { return !record.Exists() })
+		created, err := s.updateCurrent(ctx, record.Ref(), func(record *state.Revision) bool {
+			return !record.Exists()
+		})
 		if err == nil {
 			err = s.describeWith(ctx, q.Revision, created, q.Now)
 		}
@@ -89,13 +92,14 @@ func (s *Service) enter(ctx context.Context, q Question) (Gate, error) {
 	return answer.Gate, err
 }
 
-// needsFreshTotals keeps a wave from starting, a canary from going and a percentage from filling up on the word of totals
-// that may be out of date. Only a large rollout goes by its last, once that has named the members of a percentage.
+// needsFreshTotals keeps a wave from starting, a canary from going and a percentage from filling up on the word of
+// totals that may be out of date.
+// Only a large rollout goes by its last, once that has named the members of a percentage.
 func (v *view) needsFreshTotals(wave int) bool {
-	if !v.hasBegun(wave) || v.sumUp.Proved.IsZero() {
+	if !v.hasBegun(wave) || v.totals.Proved.IsZero() {
 		return true
 	}
-	takesAnybody := v.sumUp.Waves[wave].Through == anyKey
+	takesAnybody := v.totals.Waves[wave].Through == anyKey
 	return v.waves[wave].declared && v.waves[wave].Percent > 0 && (takesAnybody || isSmall(v.revision, v.record))
 }
 
@@ -186,7 +190,11 @@ func Ended(record *state.Record, conditions drift.Conditions, progress []Progres
 	return ended
 }
 
-func outcomes(record *state.Record, progress []Progress, phaseOf func(name string, current *Progress, id string) state.Phase) []Outcome {
+func outcomes(
+	record *state.Record,
+	progress []Progress,
+	phaseOf func(name string, current *Progress, id string) state.Phase,
+) []Outcome {
 	var all []Outcome
 	for _, key := range slices.Sorted(maps.Keys(record.Places)) {
 		name, member := splitKey(key, record.Target)
@@ -209,7 +217,12 @@ func outcomes(record *state.Record, progress []Progress, phaseOf func(name strin
 
 // Leave tells each revision of its member's outcome, and takes the place out of the target's record.
 // It reports whether a failure has had a declaration rolled back. Each of its steps may be repeated.
-func (s *Service) Leave(ctx context.Context, target *state.Record, outcomes []Outcome, now time.Time) (rolledBack bool, err error) {
+func (s *Service) Leave(
+	ctx context.Context,
+	target *state.Record,
+	outcomes []Outcome,
+	now time.Time,
+) (rolledBack bool, err error) {
 	for _, outcome := range outcomes {
 		record, err := s.leave(ctx, outcome, now)
 		if err == nil {
@@ -267,7 +280,8 @@ func (s *Service) leave(ctx context.Context, o Outcome, now time.Time) (*state.R
 		// The member has gone, or has moved on. Those that wait behind it go by the totals all the same.
 		revision, err = s.stored(ctx, o.ref)
 	}
-	if err == nil && revision != nil && (isSmall(revision, record) || record.Totals == nil || record.Totals.Proved.IsZero()) {
+	if err == nil && revision != nil &&
+		(isSmall(revision, record) || record.Totals == nil || record.Totals.Proved.IsZero()) {
 		err = s.UpdateTotals(ctx, revision, now)
 	}
 	return record, err

@@ -25,7 +25,8 @@ type Place struct {
 	Overruled bool
 }
 
-// PlaceOf returns the place of a target that selectors see as this scale set, and whose first step changes so many machines.
+// PlaceOf returns the place of a target that selectors see as this scale set,
+// and whose first step changes so many machines.
 func (r *Revision) PlaceOf(set *fleet.Resource, reach int) Place {
 	place := Place{Revision: r, Member: set.ID, Size: state.Size{Reach: reach, Machines: set.Capacity}}
 	place.Wave, place.Shares = Wave(r.Policy, set)
@@ -33,7 +34,8 @@ func (r *Revision) PlaceOf(set *fleet.Resource, reach int) Place {
 	return place
 }
 
-// PlaceOfPart returns the place of a part of a target, which selectors see as this scale set. It starts with one machine.
+// PlaceOfPart returns the place of a part of a target, which selectors see as this scale set.
+// It starts with one machine.
 func (r *Revision) PlaceOfPart(set *fleet.Resource) Place {
 	place := r.PlaceOf(set, 1)
 	place.Part = true
@@ -54,7 +56,14 @@ func (p Place) WaveName() string {
 
 // Counted returns the member as a count has it.
 func (p Place) Counted(scanned state.MemberStatus) state.Counted {
-	return state.Counted{Status: scanned, Wave: p.Wave, Shares: p.Shares, Size: p.Size, Overruled: p.Overruled, Part: p.Part}
+	return state.Counted{
+		Status:    scanned,
+		Wave:      p.Wave,
+		Shares:    p.Shares,
+		Size:      p.Size,
+		Overruled: p.Overruled,
+		Part:      p.Part,
+	}
 }
 
 // Key names the place among those in a target's record.

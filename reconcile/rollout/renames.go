@@ -15,7 +15,12 @@ type Heir func(earlier *state.StoredSet) string
 
 // FollowRenames gives each renamed ExtensionSet the last revision that finished under its
 // earlier name. It returns the lineages that have yet to be withdrawn.
-func (s *Service) FollowRenames(ctx context.Context, declared []string, heir Heir, now time.Time) ([]*state.Lineage, error) {
+func (s *Service) FollowRenames(
+	ctx context.Context,
+	declared []string,
+	heir Heir,
+	now time.Time,
+) ([]*state.Lineage, error) {
 	lineages, err := s.records.Lineages(ctx, declared...)
 	if err != nil {
 		return nil, err
@@ -72,7 +77,9 @@ func (s *Service) inherit(ctx context.Context, name string, earlier *state.Linea
 			past.Since = now // a pause tells a renamed declaration by its age
 			past.Closed = true
 			past.Superseded = true
-			lineage.Revisions = slices.DeleteFunc(lineage.Revisions, func(other state.PastRevision) bool { return other.ID == finished })
+			lineage.Revisions = slices.DeleteFunc(lineage.Revisions, func(other state.PastRevision) bool {
+				return other.ID == finished
+			})
 			lineage.Revisions = append(lineage.Revisions, past)
 		}
 		return true

@@ -60,7 +60,13 @@ var ErrUnknownRevision = errors.New("its revision is not known")
 
 // OfParts returns a revision whose members are all parts of one target.
 func OfParts(declared *spec.Header, id string, policy spec.Rollout) *Revision {
-	return &Revision{Name: declared.ID().String(), ID: id, Digest: declared.Digest, Policy: policy, Scope: state.Scope{OneTarget: true}}
+	return &Revision{
+		Name:   declared.ID().String(),
+		ID:     id,
+		Digest: declared.Digest,
+		Policy: policy,
+		Scope:  state.Scope{OneTarget: true},
+	}
 }
 
 // Ref names the revision's record.

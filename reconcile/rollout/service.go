@@ -77,8 +77,8 @@ func (s *Service) Ask(reads *lazy.Reads, q Question) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	answer := Answer{Verified: !v.sumUp.Proved.IsZero(), Stop: v.stop, StoppedHere: v.stop.IsOn(q.Member)}
-	answer.Large = v.sumUp.Targets > fewRecords*outcomesInShard
+	answer := Answer{Verified: !v.totals.Proved.IsZero(), Stop: v.stop, StoppedHere: v.stop.IsOn(q.Member)}
+	answer.Large = v.totals.Targets > fewRecords*outcomesInShard
 	stopping, err := s.stopping(reads, v)
 	if err != nil {
 		return answer, err
@@ -182,7 +182,7 @@ func (s *Service) askEarlier(reads *lazy.Reads, v *view, now time.Time) (Gate, e
 			return Gate{}, err
 		}
 		all := []*Revision{earlier}
-		for _, rotation := range v.sumUp.Rotations {
+		for _, rotation := range v.totals.Rotations {
 			if rotation.Name == name {
 				all = append(all, earlier.Rotation(rotation.ID))
 			}
@@ -265,18 +265,18 @@ func (s *Service) newView(ctx context.Context, reads *lazy.Reads, revision *Revi
 	if err != nil {
 		return nil, err
 	}
-	v := &view{revision: revision, record: record, sumUp: record.Totals, waves: wavesOf(revision.Policy)}
-	if s.exact || v.sumUp == nil || len(v.sumUp.Waves) != len(v.waves) || v.sumUp.Basis != basisOf(revision) {
+	v := &view{revision: revision, record: record, totals: record.Totals, waves: wavesOf(revision.Policy)}
+	if s.exact || v.totals == nil || len(v.totals.Waves) != len(v.waves) || v.totals.Basis != basisOf(revision) {
 		l, err := s.ledger(reads, revision, record)
 		if err != nil {
 			return nil, err
 		}
-		v.sumUp = &sumUp(revision, record, l).Totals
+		v.totals = &sumUp(revision, record, l).Totals
 	}
 	inherited, err := s.inheritedStop(ctx, revision, record)
 	v.stop = cmp.Or(record.Stop, inherited)
 	if v.stop == nil && !record.Resumed {
-		v.stop = v.sumUp.Failing
+		v.stop = v.totals.Failing
 	}
 	return v, err
 }
@@ -314,9 +314,9 @@ func (s *Service) viewFor(reads *lazy.Reads, q Question) (*view, error) {
 		own.parts = maps.Clone(l.parts)
 		maps.Copy(own.parts, live)
 	}
-	v.sumUp = &sumUp(q.Revision, v.record, &own).Totals
+	v.totals = &sumUp(q.Revision, v.record, &own).Totals
 	for _, part := range parts {
-		if part.Phase == state.Failed && v.stop == nil && stops(q.Revision, v.record, v.sumUp, part.memberKey()) {
+		if part.Phase == state.Failed && v.stop == nil && stops(q.Revision, v.record, v.totals, part.memberKey()) {
 			v.stop = part.stop(q.Now)
 		}
 	}

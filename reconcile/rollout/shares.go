@@ -42,9 +42,9 @@ func (t *totaler) fillShare(index int) {
 	t.offer(others, index, room-taken, anyKey)
 }
 
-// countsFound reports whether members that are found with the revision use up a wave's percentage. They do where a later wave
-// needs approval, and no revision is known to have finished: the records may be new, as in a pipeline that keeps none,
-// and each run would then give the revision to as many again.
+// countsFound reports whether members that are found with the revision use up a wave's percentage. They do where a
+// later wave needs approval, and no revision is known to have finished: the records may be new, as in a pipeline that
+// keeps none, and each run would then give the revision to as many again.
 func (t *totaler) countsFound(index int) bool {
 	return t.record.Fallback == "" && slices.ContainsFunc(t.waves[index+1:], func(w wave) bool { return w.Approval })
 }
@@ -92,7 +92,8 @@ func assign(members []*member, index, room int) (taken int) {
 	return taken
 }
 
-// shareOf is a percentage of all targets. The quarter that Holdfast adds is one of those that need the revision, after the canary.
+// shareOf is a percentage of all targets.
+// The quarter that Holdfast adds is one of those that need the revision, after the canary.
 func (t *totaler) shareOf(index int) int {
 	share := spec.Share{N: t.waves[index].Percent, Percent: true}
 	if t.waves[index].declared {

@@ -187,7 +187,8 @@ func (r *reader) current(ctx context.Context, current *state.PastRevision) (*Sta
 	var back *Status
 	if undone := r.ref(status.revision.Undoes); undone.ID != "" {
 		back = status
-		if i := slices.IndexFunc(rollbacks.Rollbacks, func(r state.Rollback) bool { return r.Undone == undone.ID }); i >= 0 {
+		i := slices.IndexFunc(rollbacks.Rollbacks, func(r state.Rollback) bool { return r.Undone == undone.ID })
+		if i >= 0 {
 			undone.Name = rollbacks.Rollbacks[i].Name // it may have been renamed since
 		}
 		if status, err = r.status(ctx, undone); err != nil || status == nil {
@@ -267,7 +268,10 @@ func (s *Status) markRolledBack(rollback state.Rollback, back *Status) {
 	s.Failures = append(s.Failures, back.Failures...)
 	if back.Status != Done {
 		s.Reason += "; the rollback is " + string(back.Status) + ": " + back.Reason
-		s.Command, s.Gate, s.Until, s.gate = back.Command, back.Gate, back.Until, back.gate
+		s.Command = back.Command
+		s.Gate = back.Gate
+		s.Until = back.Until
+		s.gate = back.gate
 	}
 }
 
@@ -284,7 +288,9 @@ func (r *reader) status(ctx context.Context, ref state.RevisionRef) (*Status, er
 	if err != nil || revision == nil {
 		return nil, err
 	}
-	revision.Earlier = func(reads *lazy.Reads, name string) (*Revision, error) { return r.earlier(ctx, reads, revision, name) }
+	revision.Earlier = func(reads *lazy.Reads, name string) (*Revision, error) {
+		return r.earlier(ctx, reads, revision, name)
+	}
 	d, err := r.records.Description(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -299,7 +305,13 @@ func (r *reader) status(ctx context.Context, ref state.RevisionRef) (*Status, er
 			return nil, err
 		}
 		sum := sumUp(revision, v.record, l)
-		status := &Status{Name: v.title(), Revision: ref.ID, Finished: v.record.Finished, Actions: d.Actions, revision: revision}
+		status := &Status{
+			Name:     v.title(),
+			Revision: ref.ID,
+			Finished: v.record.Finished,
+			Actions:  d.Actions,
+			revision: revision,
+		}
 		status.addMembers(v, sum)
 		gate, err := r.nextGate(reads, v, sum)
 		status.setStage(v, sum, gate)
@@ -348,7 +360,8 @@ func (s *Status) addMembers(v *view, sum *sum) {
 	s.addFailure(v.stop)
 	s.Waves = []WaveStatus{}
 	for i, w := range waves {
-		if w.Name = v.waves[i].Name; v.waves[i].declared || w.Targets > 0 {
+		w.Name = v.waves[i].Name
+		if v.waves[i].declared || w.Targets > 0 {
 			s.Waves = append(s.Waves, w)
 		}
 	}
@@ -433,7 +446,8 @@ func (s *Status) setStage(v *view, sum *sum, gate Gate) {
 	case updating > 0:
 		gate.Reason = "verifying " + phrase.Count(updating, "target")
 	case unfinished(&sum.Totals) > 0:
-		gate.Reason = "waiting for " + phrase.Count(unfinished(&sum.Totals), "target") + " to start; holdfast status says what keeps each"
+		gate.Reason = "waiting for " + phrase.Count(unfinished(&sum.Totals), "target") +
+			" to start; holdfast status says what keeps each"
 	case failures > v.revision.Policy.MaxFailures.Of(sum.Targets), failures > 0 && !hasProof(&sum.Totals):
 		s.Status = Stopped
 		s.Ended = true
@@ -442,7 +456,8 @@ func (s *Status) setStage(v *view, sum *sum, gate Gate) {
 	case held > 0:
 		s.Status = Blocked
 		gate.Code = drift.RolloutBlocked
-		gate.Reason = "it has gone as far as it can, with " + phrase.Count(held, "target") + " paused, held or failing; holdfast status says why"
+		gate.Reason = "it has gone as far as it can, with " + phrase.Count(held, "target") +
+			" paused, held or failing; holdfast status says why"
 	case sum.Targets == 0 && !v.revision.Scope.OneTarget:
 		s.Status = Blocked
 		gate.Code = drift.RolloutBlocked
@@ -452,7 +467,10 @@ func (s *Status) setStage(v *view, sum *sum, gate Gate) {
 		s.Ended = true
 	}
 	s.gate = gate
-	s.Code, s.Reason, s.Until, s.Gate = gate.Code, gate.Reason, gate.Until, gate.Label
+	s.Code = gate.Code
+	s.Reason = gate.Reason
+	s.Until = gate.Until
+	s.Gate = gate.Label
 	if gate.Name != "" {
 		s.Command = v.promote()
 	}

@@ -59,7 +59,12 @@ func noteFailure(p Progress, record *state.Revision, failure *state.Stop) (chang
 }
 
 // afterStop has a stop follow its content, and rolls the declaration back if it says so.
-func (s *Service) afterStop(ctx context.Context, revision *Revision, stop *state.Stop, now time.Time) (rolledBack bool, err error) {
+func (s *Service) afterStop(
+	ctx context.Context,
+	revision *Revision,
+	stop *state.Stop,
+	now time.Time,
+) (rolledBack bool, err error) {
 	if err := s.shareStop(ctx, revision, stop); err != nil {
 		return false, err
 	}
@@ -72,7 +77,8 @@ func (s *Service) afterStop(ctx context.Context, revision *Revision, stop *state
 	return revision.RollBack(ctx, state.Action{At: now, Action: "undo", By: byOnFailure, Reason: Cause(stop)})
 }
 
-// stopKeys are the digests under which a revision's stop is shared: that of its content, and that of its edit if asked for.
+// stopKeys are the digests under which a revision's stop is shared: that of its content,
+// and that of its edit if asked for.
 func stopKeys(revision *Revision, withEdit bool) []string {
 	keys := []string{revision.content()}
 	if withEdit {
@@ -104,7 +110,9 @@ func (s *Service) shareStop(ctx context.Context, revision *Revision, stop *state
 		stops[revision.Name] = *stop
 		// It has taken over those of its earlier names.
 		before := len(stops)
-		maps.DeleteFunc(stops, func(name string, _ state.Stop) bool { return name != revision.Name && revision.succeeds(name) })
+		maps.DeleteFunc(stops, func(name string, _ state.Stop) bool {
+			return name != revision.Name && revision.succeeds(name)
+		})
 		return !shared || len(stops) != before
 	})
 }
@@ -117,7 +125,8 @@ func (s *Service) unshareStop(ctx context.Context, revision *Revision) error {
 	})
 }
 
-// endAbort is for a declaration that is back as it last finished. If only its match or its waves were aborted, its content is not at fault.
+// endAbort is for a declaration that is back as it last finished.
+// If only its match or its waves were aborted, its content is not at fault.
 func (s *Service) endAbort(ctx context.Context, revision *Revision) error {
 	return s.updateStops(ctx, stopKeys(revision, true), func(stops map[string]state.Stop) bool {
 		before := len(stops)

@@ -140,7 +140,8 @@ func (t *totaler) newMember(key string, counted state.Counted) *member {
 	if counted.Part && counted.Status == state.Ready && !hasPlace {
 		ended = false // its own target knows better
 	}
-	if outcome.Phase == state.Skipped && !outcome.Has && outcome.Round < t.record.Round && counted.Status == state.Ready {
+	if outcome.Phase == state.Skipped && !outcome.Has && outcome.Round < t.record.Round &&
+		counted.Status == state.Ready {
 		ended = false // it has to give up its turn again
 	}
 	if ended && outcome.Phase != state.Skipped {
@@ -205,7 +206,8 @@ func unfinished(t *state.Totals) (n int) {
 
 // hasFinished reports whether the revision has gone as far as it can, and no wave has been left out whole.
 func (s *sum) hasFinished(record *state.Revision, waves []wave) bool {
-	if len(s.Uncounted)+len(s.Unread) > 0 || unfinished(&s.Totals) > 0 || s.Targets == 0 || cmp.Or(record.Stop, s.Failing) != nil {
+	if len(s.Uncounted)+len(s.Unread) > 0 || unfinished(&s.Totals) > 0 || s.Targets == 0 ||
+		cmp.Or(record.Stop, s.Failing) != nil {
 		return false
 	}
 	return !slices.ContainsFunc(s.members, func(m *member) bool {

@@ -12,13 +12,21 @@ import (
 )
 
 // update changes a revision's record by compare-and-swap, if change says so.
-func (s *Service) update(ctx context.Context, ref state.RevisionRef, change func(*state.Revision) bool) (*state.Revision, error) {
+func (s *Service) update(
+	ctx context.Context,
+	ref state.RevisionRef,
+	change func(*state.Revision) bool,
+) (*state.Revision, error) {
 	read := func(ctx context.Context) (*state.Revision, error) { return s.records.Revision(ctx, ref) }
 	return state.Update(ctx, s.records, read, change)
 }
 
 // updateCurrent is update for a revision that is known to be declared, and so starts a new run if it has to.
-func (s *Service) updateCurrent(ctx context.Context, ref state.RevisionRef, change func(*state.Revision) bool) (*state.Revision, error) {
+func (s *Service) updateCurrent(
+	ctx context.Context,
+	ref state.RevisionRef,
+	change func(*state.Revision) bool,
+) (*state.Revision, error) {
 	return s.update(ctx, ref, func(record *state.Revision) bool {
 		restarts := record.Superseded
 		if restarts {
@@ -35,7 +43,8 @@ func (s *Service) UpdateTotals(ctx context.Context, revision *Revision, now time
 		if !record.Exists() || record.Superseded {
 			return false
 		}
-		before, finished := jsonvalue.Encode(record), record.Finished
+		before := jsonvalue.Encode(record)
+		finished := record.Finished
 		var l *ledger
 		if l, failure = s.readLedger(ctx, revision, record); failure != nil {
 			return false
@@ -68,8 +77,11 @@ func applySum(revision *Revision, record *state.Revision, sum *sum, now time.Tim
 		// A target that comes later takes it at once, where its wave has it.
 		everywhere := !slices.ContainsFunc(sum.members, func(m *member) bool { return m.position == leftOut })
 		for index, w := range waves {
-			overruled := slices.ContainsFunc(sum.members, func(m *member) bool { return m.Overruled && m.wave == index })
-			passedOver := w.Percent > 0 && slices.ContainsFunc(sum.members, func(m *member) bool { return m.wave > index })
+			overruled := slices.ContainsFunc(sum.members, func(m *member) bool {
+				return m.Overruled && m.wave == index
+			})
+			passedOver := w.Percent > 0 &&
+				slices.ContainsFunc(sum.members, func(m *member) bool { return m.wave > index })
 			if everywhere && !overruled && (sum.Waves[index].Targets > 0 || !waves[0].declared || passedOver) {
 				record.MarkBegun(index)
 			}
@@ -111,7 +123,12 @@ func (s *Service) moveOutcomes(ctx context.Context, record *state.Revision) erro
 	return nil
 }
 
-func (s *Service) addToShard(ctx context.Context, record *state.Revision, index int, outcomes map[string]state.Member) error {
+func (s *Service) addToShard(
+	ctx context.Context,
+	record *state.Revision,
+	index int,
+	outcomes map[string]state.Member,
+) error {
 	read := func(ctx context.Context) (*state.Shard, error) { return s.records.Shard(ctx, record.Ref(), index) }
 	_, err := state.Update(ctx, s.records, read, func(shard *state.Shard) (changed bool) {
 		if shard.Run > record.Run {
@@ -130,7 +147,12 @@ func (s *Service) addToShard(ctx context.Context, record *state.Revision, index 
 }
 
 // updateTotalsSoon sums a small revision up at once. For a large one, only the first to come in each interval does.
-func (s *Service) updateTotalsSoon(ctx context.Context, revision *Revision, now time.Time, interval time.Duration) error {
+func (s *Service) updateTotalsSoon(
+	ctx context.Context,
+	revision *Revision,
+	now time.Time,
+	interval time.Duration,
+) error {
 	due := false
 	_, err := s.update(ctx, revision.Ref(), func(record *state.Revision) bool {
 		if isSmall(revision, record) || !record.Exists() {

@@ -90,7 +90,13 @@ func (r *reconciler) Observe(ctx context.Context, request kind.Request) (kind.Ob
 }
 
 // List implements kind.Source. A list shows each model whole.
-func (r *reconciler) List(ctx context.Context, _ *spec.Declarations, scope fleet.ID, cursor string, page kind.Page) error {
+func (r *reconciler) List(
+	ctx context.Context,
+	_ *spec.Declarations,
+	scope fleet.ID,
+	cursor string,
+	page kind.Page,
+) error {
 	listed := func(models []*fleet.Resource, next string) error {
 		resources := make([]kind.Resource, len(models))
 		for i, model := range models {

@@ -49,7 +49,8 @@ func IsRevoked(err error) bool {
 
 // Reader reads each secret once. It serves one pass, plan or sweep, so that no write rests on an old reading.
 type Reader struct {
-	// Given holds versions by URL. They spare the parts of a sweep, which write nothing, from reading each secret again.
+	// Given holds versions by URL.
+	// They spare the parts of a sweep, which write nothing, from reading each secret again.
 	Given map[string]string
 
 	vaults       *azure.Vaults
@@ -121,7 +122,11 @@ func (r *Reader) Latest() []spec.SecretRef {
 
 // Payload adds an extension's whole protected settings to its body. Whether
 // Azure keeps ones that are left out is not known, so they are always sent.
-func (r *Reader) Payload(ctx context.Context, body fleet.Extension, desired *drift.DesiredExtension) (azure.Payload, error) {
+func (r *Reader) Payload(
+	ctx context.Context,
+	body fleet.Extension,
+	desired *drift.DesiredExtension,
+) (azure.Payload, error) {
 	payload := azure.Payload{Extension: body}
 	if desired == nil || desired.ProtectedSettings == nil {
 		return payload, nil

@@ -22,10 +22,12 @@ type applier struct {
 	followers []*follower
 	// began is when the first pass was due.
 	began time.Time
-	// counted are the revisions that have been counted at a target's request, and woken is when the queued were last asked for.
+	// counted are the revisions that have been counted at a target's request,
+	// and woken is when the queued were last asked for.
 	counted map[state.RevisionRef]bool
 	woken   time.Time
-	// freed is set when a target has ended or left a place, and rolledBack when its failure has had a declaration rolled back.
+	// freed is set when a target has ended or left a place, and rolledBack when its failure has had
+	// a declaration rolled back.
 	freed, rolledBack atomic.Bool
 
 	mu sync.Mutex
@@ -123,7 +125,9 @@ func (a *applier) nextDue() (next time.Time, more bool) {
 // round makes a pass over the targets that are due, and then over those whose turn that may have brought.
 func (a *applier) round(ctx context.Context) error {
 	now := a.Now()
-	due := slices.DeleteFunc(slices.Clone(a.followers), func(f *follower) bool { return !f.working() || f.due.After(now) })
+	due := slices.DeleteFunc(slices.Clone(a.followers), func(f *follower) bool {
+		return !f.working() || f.due.After(now)
+	})
 	inParallel(targetsAtOnce, due, func(f *follower) { a.follow(ctx, f) })
 
 	_, working := a.nextDue()
@@ -145,5 +149,6 @@ func (a *applier) round(ctx context.Context) error {
 	return nil
 }
 
-// manyTargets is the size from which those that are queued are asked for once in each poll interval, and not whenever a place is freed.
+// manyTargets is the size from which those that are queued are asked for once in each poll interval,
+// and not whenever a place is freed.
 const manyTargets = 64

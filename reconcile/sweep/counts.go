@@ -16,7 +16,8 @@ import (
 type counter struct {
 	*run
 	scans scans
-	// asked are the revisions that a pass waits to have counted, and awaited those that an earlier listing found needed.
+	// asked are the revisions that a pass waits to have counted,
+	// and awaited those that an earlier listing found needed.
 	asked, awaited []state.RevisionRef
 	// thorough has the machines that may prove a revision looked at, even if nobody here needs it.
 	thorough bool
@@ -43,7 +44,8 @@ func (c *counter) save(ctx context.Context) (failures error) {
 	return failures
 }
 
-// replacedRotations lists the IDs of those that the last listing found needed, and that no target is held against any more.
+// replacedRotations lists the IDs of those that the last listing found needed,
+// and that no target is held against any more.
 func (c *counter) replacedRotations(edit *rollout.Revision) (ids []string) {
 	for _, ref := range c.awaited {
 		if ref.Name == edit.Name && ref.ID != edit.ID && !c.scans.counted(ref) {
@@ -101,7 +103,12 @@ func (c *counter) count(ctx context.Context, declared *spec.ExtensionSet, revisi
 	return c.Rollouts.Count(ctx, revision, listings, asked, c.Now(), pace.TotalsEvery*c.Poll)
 }
 
-func (c *counter) countIn(ctx context.Context, s *scan, declared *spec.ExtensionSet, revision *rollout.Revision) (*state.Count, error) {
+func (c *counter) countIn(
+	ctx context.Context,
+	s *scan,
+	declared *spec.ExtensionSet,
+	revision *rollout.Revision,
+) (*state.Count, error) {
 	count := s.countOf(revision.Ref())
 	if err := c.checkMachines(ctx, s, declared, revision); err != nil {
 		return nil, err
@@ -125,7 +132,11 @@ func (c *counter) isNeededAfter(declared *spec.ExtensionSet) bool {
 }
 
 // rotationsBefore lists the rotations, of the declarations that one comes after, that it may have to wait for.
-func (c *counter) rotationsBefore(ctx context.Context, s *scan, declared *spec.ExtensionSet) (refs []state.RevisionRef, err error) {
+func (c *counter) rotationsBefore(
+	ctx context.Context,
+	s *scan,
+	declared *spec.ExtensionSet,
+) (refs []state.RevisionRef, err error) {
 	for _, ref := range slices.SortedFunc(maps.Keys(s.Counts), state.RevisionRef.Compare) {
 		if !slices.Contains(declared.Rollout.After, ref.Name) {
 			continue
@@ -136,7 +147,8 @@ func (c *counter) rotationsBefore(ctx context.Context, s *scan, declared *spec.E
 		}
 		waits := rollout.Needed(s.Counts[ref])
 		if !waits {
-			if waits, err = c.Rollouts.KeepsWaiting(ctx, c.ExtensionSets.Rollout(shared).Rotation(ref.ID), c.Now()); err != nil {
+			waits, err = c.Rollouts.KeepsWaiting(ctx, c.ExtensionSets.Rollout(shared).Rotation(ref.ID), c.Now())
+			if err != nil {
 				return nil, err
 			}
 		}

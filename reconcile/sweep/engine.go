@@ -1,5 +1,6 @@
 // Package sweep finds the targets that need a pass: for a sweep, a re-sync, a plan and an apply.
-// It lists resources from each kind.Source, evaluates them, queues or makes the passes, and counts who needs each revision.
+// It lists resources from each kind.Source, evaluates them, queues or makes the passes,
+// and counts who needs each revision.
 package sweep
 
 import (

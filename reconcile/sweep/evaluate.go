@@ -59,11 +59,13 @@ func (s *sweeper) evaluateBy(ctx context.Context, stored *state.Record, seen kin
 	}
 	e.result = e.Outline()
 	if len(e.Detail.Matching) == 0 {
-		e.changed = stored.Status != "" && (e.OutOfScope() || e.result.Reason != stored.Reason || e.LacksTrouble(stored))
+		e.changed = stored.Status != "" &&
+			(e.OutOfScope() || e.result.Reason != stored.Reason || e.LacksTrouble(stored))
 		return e
 	}
 	e.changed = hasChanged(e.Evaluation, &e.result, stored)
-	e.quiet = e.result.Status == drift.InSync && stored.Status.AsDeclared() && e.Record.Repair == nil && len(e.Record.Differences) == 0
+	e.quiet = e.result.Status == drift.InSync && stored.Status.AsDeclared() && e.Record.Repair == nil &&
+		len(e.Record.Differences) == 0
 	return e
 }
 
@@ -80,7 +82,8 @@ func (e *evaluated) showsNothingNew() bool {
 		return e.recorded
 	}
 	for key, item := range e.Record.Items {
-		if before := e.stored.Items[key]; item.LastApplied != "" && (before == nil || before.LastApplied != item.LastApplied) {
+		before := e.stored.Items[key]
+		if item.LastApplied != "" && (before == nil || before.LastApplied != item.LastApplied) {
 			return false
 		}
 	}

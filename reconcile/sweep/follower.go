@@ -107,8 +107,10 @@ func (a *applier) againstPlan(f *follower, passed reconcile.Passed) drift.Result
 	case result.Status == "":
 		return failure(id, drift.ChangedDuringApply, "it stopped matching during the apply, "+unknown)
 	case result.Status.AsDeclared() && hadWork && len(lost) > 0:
-		return failure(id, drift.ChangedDuringApply, "ExtensionSet/"+lost[0]+" stopped matching it during the apply, "+unknown)
-	case result.Status == drift.InSync && hadWork && len(a.entriesSinceStart(passed.Record, string(drift.Corrected))) > 0:
+		return failure(id, drift.ChangedDuringApply,
+			"ExtensionSet/"+lost[0]+" stopped matching it during the apply, "+unknown)
+	case result.Status == drift.InSync && hadWork &&
+		len(a.entriesSinceStart(passed.Record, string(drift.Corrected))) > 0:
 		result.Status = drift.Corrected // by another pass, such as a handler's
 	}
 	return result
@@ -147,7 +149,11 @@ func addWrites(result *drift.Result, writes []string) {
 	if len(writes) == 0 {
 		return
 	}
-	written := drift.Condition{Status: result.Status, Code: drift.Written, Message: "this apply did " + phrase.List(writes, 5)}
+	written := drift.Condition{
+		Status:  result.Status,
+		Code:    drift.Written,
+		Message: "this apply did " + phrase.List(writes, 5),
+	}
 	result.Conditions = append(slices.Clip(result.Conditions), written)
 	if result.Reason != "" {
 		result.Reason += drift.ReasonSeparator

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	// departureNews is how long sweeps go on telling the targets of a subscription that it has left, in case a message is lost.
+	// departureNews is how long sweeps go on telling the targets of a subscription that it has left,
+	// in case a message is lost.
 	departureNews = time.Hour
 	// deliveryTrust is how long a subscription that sends events is taken to go on doing so.
 	deliveryTrust = 24 * time.Hour
@@ -56,7 +57,8 @@ func (e *Engine) newRun(ctx context.Context) (*run, error) {
 	})
 }
 
-// placeForApply keeps the record up to date where no sweep does. A deployment's is its own: the caller may have other settings and roles.
+// placeForApply keeps the record up to date where no sweep does.
+// A deployment's is its own: the caller may have other settings and roles.
 func (e *Engine) placeForApply(ctx context.Context, d *spec.Declarations) (*spec.Declarations, error) {
 	if len(e.Options.ManagementGroups)+len(d.ManagementGroups) == 0 {
 		return d, nil
@@ -89,7 +91,10 @@ func (r *run) unreadGroups(targets []fleet.Target) (unread []drift.Unreadable) {
 	anywhere := slices.ContainsFunc(targets, func(t fleet.Target) bool { return t.Set != "" })
 	for _, group := range slices.Sorted(maps.Keys(estate.Unreadable)) {
 		if len(targets) == 0 || anywhere && slices.Contains(estate.Unlisted, group) {
-			unread = append(unread, drift.Unreadable{Scope: fleet.ManagementGroup(group), Reason: estate.Unreadable[group]})
+			unread = append(unread, drift.Unreadable{
+				Scope:  fleet.ManagementGroup(group),
+				Reason: estate.Unreadable[group],
+			})
 		}
 	}
 	return unread
@@ -129,7 +134,8 @@ func (s *sweeper) followGroups(ctx context.Context) {
 	}
 }
 
-// tellDeparted queues a pass for each target in a subscription that has just left, so that none stays in sync, or in a rollout.
+// tellDeparted queues a pass for each target in a subscription that has just left,
+// so that none stays in sync, or in a rollout.
 func (s *sweeper) tellDeparted(ctx context.Context) error {
 	if len(s.Declarations.Estate.Left) == 0 {
 		return nil
@@ -143,7 +149,8 @@ func (s *sweeper) tellDeparted(ctx context.Context) error {
 		if s.Now().Sub(departure.Since) >= departureNews {
 			continue
 		}
-		s.log.Warn("subscription left", zap.String("subscription", subscription), zap.String("managementGroup", departure.Group))
+		s.log.Warn("subscription left", zap.String("subscription", subscription),
+			zap.String("managementGroup", departure.Group))
 		listed, err := s.Records.ListTargets(ctx, subscription)
 		if err != nil {
 			return err

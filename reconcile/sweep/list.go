@@ -41,7 +41,8 @@ func (r *run) list(ctx context.Context, l listing) error {
 			Message:    "Azure has throttled this subscription until " + phrase.Time(until),
 		}
 	}
-	// The workers stay for the whole listing: a goroutine for each resource would spend much of its time growing its stack.
+	// The workers stay for the whole listing: a goroutine for each resource would spend much of
+	// its time growing its stack.
 	waiting := make(chan kind.Resource)
 	var workers sync.WaitGroup
 	for range targetsAtOnce {
@@ -53,7 +54,10 @@ func (r *run) list(ctx context.Context, l listing) error {
 	}
 	defer workers.Wait()
 	defer close(waiting)
-	return r.sources.through(l.index).List(ctx, r.Declarations, l.scope, l.from, func(page []kind.Resource, next string) error {
+	return r.sources.through(l.index).List(ctx, r.Declarations, l.scope, l.from, func(
+		page []kind.Resource,
+		next string,
+	) error {
 		for i := range page {
 			waiting <- page[i]
 			page[i] = kind.Resource{} // or the page would keep all that is read of it

@@ -68,10 +68,13 @@ func (p *planner) plan(ctx context.Context) (err error) {
 	p.reportGroups()
 	inParallel(scopesAtOnce, scopes, func(scope fleet.ID) { p.planScope(ctx, scope) })
 	if !p.job.CountOnly {
-		inParallel(scopesAtOnce, p.declaredTargets(p.targets...), func(id fleet.ID) { p.add(p.previewDeclared(ctx, id)) })
+		inParallel(scopesAtOnce, p.declaredTargets(p.targets...), func(id fleet.ID) {
+			p.add(p.previewDeclared(ctx, id))
+		})
 	}
 
-	if namesScopes || len(p.unreadable) > 0 || slices.ContainsFunc(p.targets, func(t fleet.Target) bool { return t.Set != "" }) {
+	if namesScopes || len(p.unreadable) > 0 ||
+		slices.ContainsFunc(p.targets, func(t fleet.Target) bool { return t.Set != "" }) {
 		p.report.Coverage = p.coverage(p.scans, p.unreadable, len(p.targets) == 0)
 	}
 	p.reportEmptyWaves()
@@ -168,7 +171,9 @@ func (p *planner) reportEmptyTargets() {
 			continue
 		}
 		name := p.Declarations.ExtensionSet(target.Set).Name
-		told := slices.ContainsFunc(report.Results, func(r drift.Result) bool { return target.Covers(r.Target, r.Sets) })
+		told := slices.ContainsFunc(report.Results, func(r drift.Result) bool {
+			return target.Covers(r.Target, r.Sets)
+		})
 		if !told && p.scans.showIdle(name) && !slices.Contains(report.Coverage.Idle, name) {
 			report.Coverage.Idle = append(report.Coverage.Idle, name)
 		}

@@ -57,7 +57,12 @@ func (p *planner) previewListed(ctx context.Context, index recordIndex, resource
 }
 
 // previewMatched also returns the resource as selectors see it after the preview.
-func (p *planner) previewMatched(ctx context.Context, index recordIndex, resource kind.Resource, found *scan) (drift.Result, *fleet.Resource) {
+func (p *planner) previewMatched(
+	ctx context.Context,
+	index recordIndex,
+	resource kind.Resource,
+	found *scan,
+) (drift.Result, *fleet.Resource) {
 	job, view := p.job, resource.View
 	if job.CountOnly && !view.HasProfile {
 		job.ModelsOnly = false // only its members show what it needs
@@ -110,14 +115,24 @@ func (p *planner) previewDeclared(ctx context.Context, id fleet.ID) drift.Result
 }
 
 // preview evaluates a target as a re-sync would, and stops short of acting. The evaluation is nil if that failed.
-func (r *run) preview(ctx context.Context, job drift.Job, record *state.Record, seen kind.Observation) (drift.Result, *reconcile.Evaluation) {
+func (r *run) preview(
+	ctx context.Context,
+	job drift.Job,
+	record *state.Record,
+	seen kind.Observation,
+) (drift.Result, *reconcile.Evaluation) {
 	id := record.Target
 	if !job.ModelsOnly {
 		if err := r.awaitQuota(ctx, id.Subscription); err != nil {
 			return failureOf(id, "", err), nil
 		}
 	}
-	query := reconcile.Query{Record: record, Observation: seen, ModelsOnly: job.ModelsOnly, Preview: new(r.request(job, id))}
+	query := reconcile.Query{
+		Record:      record,
+		Observation: seen,
+		ModelsOnly:  job.ModelsOnly,
+		Preview:     new(r.request(job, id)),
+	}
 	e, err := r.Evaluate(ctx, r.Env, query)
 	if err != nil {
 		fault := e.ReadFault(ctx, err)
@@ -127,7 +142,9 @@ func (r *run) preview(ctx context.Context, job drift.Job, record *state.Record, 
 		return drift.Result{}, e
 	}
 	result := e.Result(ctx)
-	awaitsTurn := slices.ContainsFunc(e.Progress, func(progress rollout.Progress) bool { return progress.Needed && !progress.Part })
+	awaitsTurn := slices.ContainsFunc(e.Progress, func(progress rollout.Progress) bool {
+		return progress.Needed && !progress.Part
+	})
 	if result.Status == drift.Pending && e.Record.Intent == nil && (awaitsTurn || result.NeedsCount) {
 		result.Status = drift.Drifted // nothing is under way yet
 	}

@@ -12,7 +12,11 @@ import (
 )
 
 // DropPauses takes pauses that have ended out of the stored records, and returns the targets that they held.
-func (e *Engine) DropPauses(ctx context.Context, shared *state.Fleet, ended []state.Pause) (released []fleet.ID, failure error) {
+func (e *Engine) DropPauses(
+	ctx context.Context,
+	shared *state.Fleet,
+	ended []state.Pause,
+) (released []fleet.ID, failure error) {
 	keys, err := e.keysUnder(ctx, ended)
 	if err != nil {
 		return nil, err
@@ -42,7 +46,9 @@ func (e *Engine) DropPauses(ctx context.Context, shared *state.Fleet, ended []st
 // and that of a Cluster its scale sets.
 func (e *Engine) keysUnder(ctx context.Context, pauses []state.Pause) ([]string, error) {
 	records := e.Options.Records
-	if slices.ContainsFunc(pauses, func(p state.Pause) bool { return p.Target.ID.Name == "" || p.Target.ID.IsDeclaration() }) {
+	if slices.ContainsFunc(pauses, func(p state.Pause) bool {
+		return p.Target.ID.Name == "" || p.Target.ID.IsDeclaration()
+	}) {
 		return records.TargetKeys(ctx, "")
 	}
 	keys, err := records.TargetKeys(ctx, state.Declared)

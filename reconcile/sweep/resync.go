@@ -96,14 +96,20 @@ func (s *resyncer) single(id fleet.ID) message.Message {
 	return m
 }
 
-// resyncTarget reports a target that is none of Holdfast's business, unless force is letting go of one that has left scope.
+// resyncTarget reports a target that is none of Holdfast's business,
+// unless force is letting go of one that has left scope.
 func (s *resyncer) resyncTarget(ctx context.Context, id fleet.ID) ([]drift.Result, error) {
 	releases := false
 	if s.request.Force {
 		record, err := s.Records.Target(ctx, id)
 		releases = err == nil && record.Status != "" // the pass reports a fault
 	}
-	results, err := s.DeliverTo(ctx, reconcile.Trigger{Declarations: s.Declarations, Target: id, Message: s.single(id), Log: s.log})
+	results, err := s.DeliverTo(ctx, reconcile.Trigger{
+		Declarations: s.Declarations,
+		Target:       id,
+		Message:      s.single(id),
+		Log:          s.log,
+	})
 	if len(results) > 0 || err != nil || releases {
 		return results, err
 	}
@@ -129,7 +135,9 @@ func (s *resyncer) find(ctx context.Context) error {
 		return nil
 	}
 	s.ids = s.declaredTargets(s.targets...)
-	s.empty = slices.DeleteFunc(slices.Clone(s.targets), func(t fleet.Target) bool { return len(s.declaredTargets(t)) > 0 })
+	s.empty = slices.DeleteFunc(slices.Clone(s.targets), func(t fleet.Target) bool {
+		return len(s.declaredTargets(t)) > 0
+	})
 	if s.request.All && len(s.ids) == 0 {
 		s.empty = []fleet.Target{{}}
 	}
@@ -146,7 +154,8 @@ func (s *resyncer) find(ctx context.Context) error {
 	for _, target := range s.empty {
 		mayHide := func(scope fleet.ID) bool { return target.ID == fleet.ID{} || scope.Contains(target.ID) }
 		if !slices.ContainsFunc(s.unlisted, mayHide) {
-			s.fail(failure(target.ID, drift.NothingDeclared, "a re-sync of "+target.String()+" finds nothing that is declared"))
+			s.fail(failure(target.ID, drift.NothingDeclared,
+				"a re-sync of "+target.String()+" finds nothing that is declared"))
 		}
 	}
 	slices.SortFunc(s.ids, func(a, b fleet.ID) int { return strings.Compare(a.Key(), b.Key()) })

@@ -27,7 +27,8 @@ func (s *sweeper) readLastSweeps(ctx context.Context, scopes []fleet.ID) []*last
 		all[i] = &lastSweep{scope: scope}
 	}
 	inParallel(scopesAtOnce, all, func(last *lastSweep) {
-		if last.coverage, last.fault = s.Records.Coverage(ctx, last.scope.Subscription); last.fault != nil {
+		last.coverage, last.fault = s.Records.Coverage(ctx, last.scope.Subscription)
+		if last.fault != nil {
 			last.coverage = nil
 		}
 	})

@@ -55,7 +55,8 @@ func (e *Engine) startRotation(ctx context.Context, log *zap.Logger, m message.M
 		log.Debug("not ours")
 		return nil
 	}
-	log.Debug("new secret version", zap.Stringer("secret", spec.SecretRef{Host: m.Event.VaultHost, Name: m.Event.SecretName}))
+	log.Debug("new secret version",
+		zap.Stringer("secret", spec.SecretRef{Host: m.Event.VaultHost, Name: m.Event.SecretName}))
 	return e.Queue(ctx, envelopes...)
 }
 

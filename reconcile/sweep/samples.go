@@ -32,7 +32,11 @@ type sample struct {
 }
 
 func newSample(resource kind.Resource, record *state.Record, scanned rollout.ScanResult) sample {
-	w := sample{id: resource.View.ID, keys: scanned.Unchecked, hasAll: !scanned.State.Needs() && len(scanned.Lacks) == 0}
+	w := sample{
+		id:     resource.View.ID,
+		keys:   scanned.Unchecked,
+		hasAll: !scanned.State.Needs() && len(scanned.Lacks) == 0,
+	}
 	if !w.id.IsMachine() {
 		w.seen, w.record = resource.Observation, record
 	}
@@ -66,11 +70,18 @@ func (w *sample) canTell(count *state.Count, wave int) bool {
 	if w.hasAll {
 		return unknown(state.Whole) && slices.ContainsFunc(w.keys, unknown)
 	}
-	return slices.ContainsFunc(w.keys, func(key string) bool { return unknown(key) && slices.Contains(count.Lacks, key) })
+	return slices.ContainsFunc(w.keys, func(key string) bool {
+		return unknown(key) && slices.Contains(count.Lacks, key)
+	})
 }
 
 // checkMachines adds what the samples show to a count, if anybody waits for it. Otherwise it notes that there are some.
-func (c *counter) checkMachines(ctx context.Context, s *scan, declared *spec.ExtensionSet, revision *rollout.Revision) error {
+func (c *counter) checkMachines(
+	ctx context.Context,
+	s *scan,
+	declared *spec.ExtensionSet,
+	revision *rollout.Revision,
+) error {
 	ref := revision.Ref()
 	count, all := s.countOf(ref), s.samples[ref]
 	if len(all) == 0 {
@@ -80,7 +91,8 @@ func (c *counter) checkMachines(ctx context.Context, s *scan, declared *spec.Ext
 	if err != nil {
 		return err
 	}
-	mustRead := awaited || c.thorough || rollout.Needed(count) || slices.Contains(c.asked, ref) || c.isNeededAfter(declared)
+	mustRead := awaited || c.thorough || rollout.Needed(count) || slices.Contains(c.asked, ref) ||
+		c.isNeededAfter(declared)
 	for _, wave := range slices.Sorted(maps.Keys(all)) {
 		for _, w := range all[wave] {
 			switch {
@@ -115,7 +127,8 @@ func (c *counter) hear(ctx context.Context, w sample, ref state.RevisionRef, cou
 			continue
 		}
 		// Whether it needs the revision is for its own pass to find out.
-		if listed := count.Members[state.MemberKey(scanned.Member)]; scanned.State != state.Works && (len(scanned.Fails) == 0 || listed.Status.Needs()) {
+		listed := count.Members[state.MemberKey(scanned.Member)]
+		if scanned.State != state.Works && (len(scanned.Fails) == 0 || listed.Status.Needs()) {
 			scanned.State = listed.Status
 		}
 		rollout.Add(count, scanned, c.Now())

@@ -150,7 +150,9 @@ func (s *scan) needed() (refs []state.RevisionRef) {
 
 // awaited lists the revisions that the next listing has to count again.
 func (s *scan) awaited(before []state.RevisionRef) []state.RevisionRef {
-	refs := slices.DeleteFunc(slices.Clone(before), func(ref state.RevisionRef) bool { return s.Undecided[ref.Name] == nil })
+	refs := slices.DeleteFunc(slices.Clone(before), func(ref state.RevisionRef) bool {
+		return s.Undecided[ref.Name] == nil
+	})
 	refs = append(refs, s.needed()...)
 	slices.SortFunc(refs, state.RevisionRef.Compare)
 	return slices.Compact(refs)
@@ -235,7 +237,9 @@ func (r *run) coverage(all scans, unreadable []drift.Unreadable, whole bool) *dr
 	}
 	c.Unmatched = sortIDs(c.Unmatched)
 	c.Excluded = sortIDs(c.Excluded)
-	slices.SortFunc(c.Unreadable, func(a, b drift.Unreadable) int { return strings.Compare(a.Scope.Key(), b.Scope.Key()) })
+	slices.SortFunc(c.Unreadable, func(a, b drift.Unreadable) int {
+		return strings.Compare(a.Scope.Key(), b.Scope.Key())
+	})
 	return c
 }
 

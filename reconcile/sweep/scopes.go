@@ -35,9 +35,11 @@ func (r *run) scopes(targets []fleet.Target) ([]fleet.ID, error) {
 
 func (r *run) whyOutside(target fleet.Target) string {
 	if estate := r.Declarations.Estate; estate != nil && len(estate.Unlisted) > 0 {
-		return fmt.Sprintf("%s is not known to be watched, since the management group %s cannot be read", target, estate.Unlisted[0])
+		return fmt.Sprintf("%s is not known to be watched, since the management group %s cannot be read",
+			target, estate.Unlisted[0])
 	}
-	return fmt.Sprintf("%s is outside %s", target, config.ScopeNames(r.Options.Subscriptions, r.Options.ManagementGroups))
+	return fmt.Sprintf("%s is outside %s",
+		target, config.ScopeNames(r.Options.Subscriptions, r.Options.ManagementGroups))
 }
 
 // badTarget is a target that a person has named wrongly.
@@ -85,7 +87,8 @@ func (r *run) declaredTargets(targets ...fleet.Target) []fleet.ID {
 	for _, declared := range r.Declarations.Targets {
 		head := declared.Head()
 		takesIn := func(t fleet.Target) bool {
-			return t.ID.Contains(head.ID()) || t.ID.Subscription != "" && slices.ContainsFunc(head.Scopes, t.ID.Contains)
+			return t.ID.Contains(head.ID()) ||
+				t.ID.Subscription != "" && slices.ContainsFunc(head.Scopes, t.ID.Contains)
 		}
 		if len(targets) == 0 || slices.ContainsFunc(targets, takesIn) {
 			ids = append(ids, head.ID())
@@ -96,5 +99,6 @@ func (r *run) declaredTargets(targets ...fleet.Target) []fleet.ID {
 
 // covered reports whether a resource, which the named declarations match, is among the targets.
 func covered(targets []fleet.Target, id fleet.ID, matching []string) bool {
-	return len(targets) == 0 || slices.ContainsFunc(targets, func(t fleet.Target) bool { return t.Covers(id, matching) })
+	return len(targets) == 0 ||
+		slices.ContainsFunc(targets, func(t fleet.Target) bool { return t.Covers(id, matching) })
 }

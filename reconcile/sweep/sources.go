@@ -42,7 +42,13 @@ func (all sources) through(index *azure.Index) sources {
 }
 
 // List implements kind.Source.
-func (all sources) List(ctx context.Context, declarations *spec.Declarations, scope fleet.ID, cursor string, page kind.Page) error {
+func (all sources) List(
+	ctx context.Context,
+	declarations *spec.Declarations,
+	scope fleet.ID,
+	cursor string,
+	page kind.Page,
+) error {
 	all = slices.DeleteFunc(slices.Clone(all), func(s source) bool {
 		if scope.Name != "" {
 			return s.name != scope.Type

@@ -202,7 +202,8 @@ func (s *sweeper) finishScan(ctx context.Context, scope fleet.ID, found *scan) {
 	s.awaited = append(s.awaited, awaited...)
 }
 
-// abandonScan records that a subscription cannot be listed. Where that is for some types alone, the others' rollouts go on.
+// abandonScan records that a subscription cannot be listed.
+// Where that is for some types alone, the others' rollouts go on.
 func (s *sweeper) abandonScan(ctx context.Context, scope fleet.ID, found *scan, err error) {
 	found = found.endedBy(err)
 	inventory := evidence.Inventory{Listed: s.Now(), Unreadable: azure.OneLine(err.Error())}

@@ -64,14 +64,23 @@ func (e *Engine) sweep(ctx context.Context, log *zap.Logger, m message.Message) 
 		return nil, err
 	}
 	r.SecretReader.Given = m.Versions
-	s := &sweeper{run: r, log: log, request: m, scans: scans{}, routine: map[string]int{}, statuses: map[drift.Status]int{}}
+	s := &sweeper{
+		run:      r,
+		log:      log,
+		request:  m,
+		scans:    scans{},
+		routine:  map[string]int{},
+		statuses: map[drift.Status]int{},
+	}
 	defer s.leaveRoom()
 	whole := len(m.Subscriptions) == 0
 	if whole {
 		s.housekeep(ctx)
 		s.followGroups(ctx)
 	}
-	scopes := r.subscriptions(func(id fleet.ID) bool { return whole || slices.Contains(m.Subscriptions, id.Subscription) })
+	scopes := r.subscriptions(func(id fleet.ID) bool {
+		return whole || slices.Contains(m.Subscriptions, id.Subscription)
+	})
 	var parts []azure.Envelope
 	if len(scopes) > scopesAtOnce {
 		parts = s.split(ctx, scopes)
@@ -261,7 +270,8 @@ func (s *sweeper) queue(id fleet.ID, thorough bool) {
 
 func (s *sweeper) fail(result drift.Result) {
 	s.log.Error("not swept",
-		zap.Stringer("target", result.Target), zap.String("status", string(result.Status)), zap.String("reason", result.Reason))
+		zap.Stringer("target", result.Target), zap.String("status", string(result.Status)),
+		zap.String("reason", result.Reason))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failures = append(s.failures, result)

@@ -35,7 +35,8 @@ func (s *sweeper) triage(ctx context.Context, listed *state.Listed, resource kin
 
 	stored := e.stored
 	s.countSeen(stored.Status)
-	view, matching := viewOf(e.Evaluation, resource), e.Detail.Matching
+	view := viewOf(e.Evaluation, resource)
+	matching := e.Detail.Matching
 	found.file(s.Declarations, view, matching)
 	// A follow-up is overdue once it has had a lease's time to be handled.
 	attended := stored.Leased(e.Now) || stored.FollowUp.AwaitedAt(e.Now.Add(-s.Options.Lease))

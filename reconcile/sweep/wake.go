@@ -207,6 +207,9 @@ func (a *applier) updateTotalsAtEnd(ctx context.Context) error {
 		}
 	}
 	// A target that is a declaration may have created scale sets, which have their revisions from the start.
-	created := slices.ContainsFunc(a.followers, func(f *follower) bool { return f.agreed && f.result.Target.IsDeclaration() })
-	return a.countIncomplete(ctx, func(declared *spec.ExtensionSet) bool { return created && declared.Cluster == "" }, false)
+	created := slices.ContainsFunc(a.followers, func(f *follower) bool {
+		return f.agreed && f.result.Target.IsDeclaration()
+	})
+	return a.countIncomplete(ctx, func(declared *spec.ExtensionSet) bool { return created && declared.Cluster == "" },
+		false)
 }

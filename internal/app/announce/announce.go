@@ -104,7 +104,8 @@ func (a *Announcer) learn(err error) {
 
 // event derives the id from the outcome alone, so that subscribers can drop repeats.
 func event(outcome drift.Outcome) azure.CloudEvent {
-	name := source + ":" + outcome.Target.Key() + ":" + string(outcome.Status) + ":" + outcome.At.UTC().Format(time.RFC3339Nano)
+	name := source + ":" + outcome.Target.Key() + ":" + string(outcome.Status) + ":" +
+		outcome.At.UTC().Format(time.RFC3339Nano)
 	return azure.CloudEvent{
 		ID: uuid.NewSHA1(uuid.NameSpaceURL, []byte(name)).String(), Source: source, Type: types[outcome.Status],
 		Subject: outcome.Target.String(), Time: outcome.At, Data: jsonvalue.Encode(outcome),

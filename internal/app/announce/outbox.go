@@ -69,7 +69,10 @@ func (a *Announcer) Resend(ctx context.Context) error {
 }
 
 // load returns the events of the documents that can be read, and their keys. One that cannot holds no other back.
-func (a *Announcer) load(ctx context.Context, keys []string) (events []azure.CloudEvent, read []string, unreadable error) {
+func (a *Announcer) load(
+	ctx context.Context,
+	keys []string,
+) (events []azure.CloudEvent, read []string, unreadable error) {
 	for _, key := range keys {
 		var document kept
 		data, _, err := a.Outbox.Get(ctx, key)

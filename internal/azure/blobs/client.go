@@ -39,7 +39,8 @@ func parseLocation(raw string) (location, error) {
 	u, err := url.Parse(raw)
 	switch {
 	case strings.Contains(raw, "?"):
-		return location{}, errors.New("the Blob URL must not have a query, such as a SAS token: Holdfast signs in with its own identity")
+		return location{}, errors.New(
+			"the Blob URL must not have a query, such as a SAS token: Holdfast signs in with its own identity")
 	case err != nil || u.Scheme != "https" || u.Hostname() == "":
 		return location{}, errors.New("the Blob URL must have the form https://ACCOUNT.blob.core.windows.net/CONTAINER")
 	case u.User != nil || u.Fragment != "":

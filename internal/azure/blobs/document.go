@@ -34,7 +34,11 @@ func NewDocument(blobURL string, cred azcore.TokenCredential, opts azcore.Client
 // Read returns the blob and its ETag. If the ETag is still known, nothing is
 // transferred: data is nil and changed is false. A missing blob is an error,
 // and one of more than limit bytes is store.ErrTooLarge.
-func (d *Document) Read(ctx context.Context, known string, limit int64) (data []byte, etag string, changed bool, err error) {
+func (d *Document) Read(
+	ctx context.Context,
+	known string,
+	limit int64,
+) (data []byte, etag string, changed bool, err error) {
 	got, err := download(ctx, d.client, known, limit)
 	if err != nil {
 		return nil, "", false, explain("read "+d.url, reader, err)

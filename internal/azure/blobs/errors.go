@@ -21,7 +21,8 @@ const (
 var (
 	errNoETag    = errors.New("the answer has no ETag")
 	errNoListing = errors.New("the answer is not a list of blobs")
-	errUnknown   = errors.New("the answer was lost and others have written since, so the write may or may not have happened")
+	errUnknown   = errors.New(
+		"the answer was lost and others have written since, so the write may or may not have happened")
 )
 
 // failure says in one line what the SDK says in many, and keeps the cause for errors.Is and errors.As.

@@ -139,7 +139,8 @@ func (s *Store) Delete(ctx context.Context, key string) error {
 	if err := store.CheckKey(key); err != nil {
 		return err
 	}
-	_, err := s.client.NewBlobClient(s.prefix+key).Delete(ctx, &blob.DeleteOptions{DeleteSnapshots: new(blob.DeleteSnapshotsOptionTypeInclude)})
+	_, err := s.client.NewBlobClient(s.prefix+key).Delete(ctx,
+		&blob.DeleteOptions{DeleteSnapshots: new(blob.DeleteSnapshotsOptionTypeInclude)})
 	if err != nil && !bloberror.HasCode(err, bloberror.BlobNotFound) {
 		return s.explain("delete", key, err)
 	}
@@ -170,10 +171,11 @@ func (w write) send(ctx context.Context, data []byte) (*azcore.ETag, error) {
 		return nil, store.ErrConflict // No document has this version, yet it would match all.
 	}
 	tries := 0
-	resp, err := w.blob.Upload(countTries(ctx, &tries), streaming.NopCloser(bytes.NewReader(data)), &blockblob.UploadOptions{
-		Metadata:         map[string]*string{metaWrite: &w.id, metaReplaces: new(w.replaces())},
-		AccessConditions: &blob.AccessConditions{ModifiedAccessConditions: &conditions},
-	})
+	resp, err := w.blob.Upload(countTries(ctx, &tries), streaming.NopCloser(bytes.NewReader(data)),
+		&blockblob.UploadOptions{
+			Metadata:         map[string]*string{metaWrite: &w.id, metaReplaces: new(w.replaces())},
+			AccessConditions: &blob.AccessConditions{ModifiedAccessConditions: &conditions},
+		})
 	switch {
 	case !bloberror.HasCode(err, bloberror.ConditionNotMet, bloberror.BlobAlreadyExists, bloberror.BlobNotFound):
 		return resp.ETag, err

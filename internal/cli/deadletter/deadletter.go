@@ -44,9 +44,11 @@ func Summarize(letter azure.Letter) Summary {
 	case err != nil:
 		s.About = "cannot be read: " + err.Error()
 	case len(messages) == 0:
-		s.Readable, s.About = true, "an event that concerns nothing that Holdfast manages"
+		s.Readable = true
+		s.About = "an event that concerns nothing that Holdfast manages"
 	default:
-		s.Readable, s.About = true, about(messages[0])+more(len(messages)-1)
+		s.Readable = true
+		s.About = about(messages[0]) + more(len(messages)-1)
 	}
 	s.About = azure.OneLine(s.About)
 	return s
@@ -83,7 +85,8 @@ func more(n int) string {
 // original's, which duplicate detection may still remember, and is the same
 // each time, so that the queue drops the second of two replays.
 func Replay(letter azure.Letter) azure.Envelope {
-	id := fmt.Sprintf("replay-%d-%s", letter.Sequence, jsonvalue.Digest([]string{letter.ID, letter.Enqueued.Format(time.RFC3339Nano)}))
+	id := fmt.Sprintf("replay-%d-%s",
+		letter.Sequence, jsonvalue.Digest([]string{letter.ID, letter.Enqueued.Format(time.RFC3339Nano)}))
 	body := letter.Body
 	if text, isText := message.Peel(body); isText {
 		if limited, forced := limitForce(text, letter.Enqueued); forced {

@@ -74,7 +74,8 @@ func declaredCodes(repository fs.FS) ([]code, error) {
 		}
 		declaredIn[c.name] = c.file
 		if !slices.ContainsFunc(sections, func(s section) bool { return s.lists(c) }) {
-			problems = append(problems, fmt.Errorf("%s: %s has no section; add one in internal/cli/reference", c.file, c.name))
+			problems = append(problems,
+				fmt.Errorf("%s: %s has no section; add one in internal/cli/reference", c.file, c.name))
 		}
 	}
 	return all, errors.Join(problems...)
@@ -142,7 +143,8 @@ func readCode(constant *ast.ValueSpec) (code, error) {
 	text, named := strings.CutPrefix(oneLine(constant.Doc.Text()), c.name+": ")
 	meaning, remedy, _ := strings.Cut(text, ". ")
 	if !named || meaning == "" || remedy == "" {
-		return c, fmt.Errorf("%s lacks its meaning or remedy; write above it: // %[1]s: what it means. What to do", c.name)
+		return c, fmt.Errorf("%s lacks its meaning or remedy; write above it: // %[1]s: what it means. What to do",
+			c.name)
 	}
 	c.meaning = capitalized(meaning) + "."
 	c.remedy = remedy

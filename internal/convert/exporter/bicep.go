@@ -43,7 +43,8 @@ func (j *job) bicepHead(s *set) {
 	}
 	if note := s.note(ownName); note != "" {
 		j.gap()
-		j.line("// %s\n%smetadata %s = %s", noteComment, asMeant("", note), j.identifier(s.Name, "declared"), bicepString(note))
+		j.line("// %s\n%smetadata %s = %s",
+			noteComment, asMeant("", note), j.identifier(s.Name, "declared"), bicepString(note))
 	}
 	j.nameSecrets(s, func(id, url string) {
 		j.gap()
@@ -53,7 +54,8 @@ func (j *job) bicepHead(s *set) {
 
 func (j *job) bicepResources(s *set) error {
 	j.bicepHead(s)
-	name, parent := j.identifier(s.Name, "scaleSetName"), j.identifier(s.Name, "scaleSet")
+	name := j.identifier(s.Name, "scaleSetName")
+	parent := j.identifier(s.Name, "scaleSet")
 	fallback := ""
 	if known := only(s.Match.Names); known != "" {
 		fallback = " = " + bicepString(known)
@@ -63,7 +65,8 @@ func (j *job) bicepResources(s *set) error {
 	j.line("resource %s '%s' existing = {\n  name: %s\n}", parent, scaleSetType+bicepAPI, name)
 	previous := ""
 	for _, e := range s.inOrder() {
-		id, body := j.identifier(s.Name, e.Name), "parent: "+parent+"\n"+bicepExtension(e)
+		id := j.identifier(s.Name, e.Name)
+		body := "parent: " + parent + "\n" + bicepExtension(e)
 		if previous != "" { // a scale set takes one write at a time
 			body += "dependsOn: [\n  " + previous + "\n]\n"
 		}
@@ -71,7 +74,8 @@ func (j *job) bicepResources(s *set) error {
 		j.line("%s", enclose(fmt.Sprintf("resource %s '%s/extensions%s' = {", id, scaleSetType, bicepAPI), body, "}"))
 		previous = id
 	}
-	j.notice(s, "a template that gives the scale set an extensionProfile replaces its whole list on each deployment; for such a one, use --style inline")
+	j.notice(s,
+		"a template that gives the scale set an extensionProfile replaces its whole list on each deployment; for such a one, use --style inline")
 	return nil
 }
 
@@ -113,7 +117,8 @@ func bicepExtension(e *extension) string {
 
 var (
 	loneParameter = regexp.MustCompile(`^'\$\{(\w+)\}'$`)
-	cloudHost     = regexp.MustCompile(`(?i)\.(windows\.net|azure\.(net|com)|microsoftonline\.com|loganalytics\.io|azuredatalake\w+\.net)\b`)
+	cloudHost     = regexp.MustCompile(
+		`(?i)\.(windows\.net|azure\.(net|com)|microsoftonline\.com|loganalytics\.io|azuredatalake\w+\.net)\b`)
 )
 
 // asMeant returns the line, if any, that keeps Bicep's linter from asking for
@@ -136,7 +141,8 @@ func (s *set) bicepValue(n *tree.Node) string {
 	var lines strings.Builder
 	switch {
 	case n.Is(tree.Text):
-		return loneParameter.ReplaceAllString("'"+s.interpolate(n.Text, bicepEscape, func(id string) string { return "${" + id + "}" })+"'", "$1")
+		return loneParameter.ReplaceAllString("'"+
+			s.interpolate(n.Text, bicepEscape, func(id string) string { return "${" + id + "}" })+"'", "$1")
 	case n.Is(tree.List):
 		for _, item := range n.Items {
 			lines.WriteString(asMeant("", item.Text) + s.bicepValue(item) + "\n")

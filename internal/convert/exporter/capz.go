@@ -14,7 +14,8 @@ func (j *job) checkCAPZ(e *extension) {
 		name string
 		set  bool
 	}{
-		{"suppressFailures", isTrue(e.SuppressFailures)}, {"forceUpdateTag", e.ForceUpdateTag != nil && *e.ForceUpdateTag != ""},
+		{"suppressFailures", isTrue(e.SuppressFailures)},
+		{"forceUpdateTag", e.ForceUpdateTag != nil && *e.ForceUpdateTag != ""},
 		{"provisionAfter", len(e.ProvisionAfter) > 0}, {"protectedSettingsFromKeyVault", e.FromKeyVault != nil},
 	} {
 		if field.set {
@@ -64,7 +65,8 @@ func describe(n *tree.Node) string {
 
 // capz writes the part of an AzureMachinePool that holds its extensions.
 func (j *job) capz(s *set) error {
-	pool := tree.NewObject().Add("apiVersion", tree.String("infrastructure.cluster.x-k8s.io/v1beta1")).Add("kind", tree.String("AzureMachinePool"))
+	pool := tree.NewObject().Add("apiVersion", tree.String("infrastructure.cluster.x-k8s.io/v1beta1")).Add("kind",
+		tree.String("AzureMachinePool"))
 	pools := "each AzureMachinePool that it matches"
 	if s.scaleSet != nil {
 		pools = "its AzureMachinePool"
@@ -81,7 +83,8 @@ func (j *job) capz(s *set) error {
 	escape := func(text string) string { return text }
 	if j.template {
 		escape = strings.NewReplacer("$", "$$").Replace
-		pool.Comments = append(pool.Comments, "This is a template: run it through clusterctl generate yaml, which also turns each doubled dollar sign into one.")
+		pool.Comments = append(pool.Comments,
+			"This is a template: run it through clusterctl generate yaml, which also turns each doubled dollar sign into one.")
 	}
 	if note != "" {
 		annotation := tree.String(escape(note))
@@ -101,16 +104,20 @@ func (j *job) capz(s *set) error {
 		j.line("---")
 	}
 	j.out.Write(text)
-	j.notice(s, "CAPZ sends vmExtensions with its next change to the pool's model, and does not act on this edit alone; Holdfast covers the time until then")
+	j.notice(s,
+		"CAPZ sends vmExtensions with its next change to the pool's model, and does not act on this edit alone; Holdfast covers the time until then")
 	if len(s.variables) > 0 {
-		j.notice(s, "CAPZ keeps protectedSettings in the clear, so whoever can read the AzureMachinePool can read these secrets")
+		j.notice(s,
+			"CAPZ keeps protectedSettings in the clear, so whoever can read the AzureMachinePool can read these secrets")
 	}
 	return err
 }
 
 func (j *job) capzExtension(e *extension, escape func(string) string) *tree.Node {
 	if !strings.EqualFold(e.Name, e.Type) {
-		j.notice(e.set, "CAPZ names an extension after its type, so %s becomes %s; give it aliases: [%s] in the declaration", e.Name, e.Type, e.Type)
+		j.notice(e.set,
+			"CAPZ names an extension after its type, so %s becomes %s; give it aliases: [%s] in the declaration",
+			e.Name, e.Type, e.Type)
 	}
 	convert := func(settings *tree.Node) *tree.Node {
 		if settings == nil {
@@ -118,10 +125,14 @@ func (j *job) capzExtension(e *extension, escape func(string) string) *tree.Node
 		}
 		flat := tree.NewObject()
 		for _, m := range settings.Members {
-			flat.Add(escape(m.Key), tree.String(e.set.interpolate(m.Value.Text, escape, func(id string) string { return "${" + strings.ToUpper(id) + "}" })))
+			flat.Add(escape(m.Key),
+				tree.String(e.set.interpolate(m.Value.Text, escape, func(id string) string {
+					return "${" + strings.ToUpper(id) + "}"
+				})))
 		}
 		return flat
 	}
-	return tree.NewObject().Add("name", tree.String(e.Type)).Add("publisher", tree.String(e.Publisher)).Add("version", tree.String(e.Version)).
+	return tree.NewObject().Add("name", tree.String(e.Type)).Add("publisher", tree.String(e.Publisher)).Add("version",
+		tree.String(e.Version)).
 		Add("settings", convert(e.settings)).Add("protectedSettings", convert(e.protected))
 }

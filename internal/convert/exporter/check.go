@@ -60,13 +60,15 @@ func (j *job) checkSet(s *set) {
 		}
 		switch {
 		case e.RemoveAfter != "":
-			j.refuseWithoutTarget(e, "removeAfter, or state: absent; take the extension out of that tool's own configuration")
+			j.refuseWithoutTarget(e,
+				"removeAfter, or state: absent; take the extension out of that tool's own configuration")
 		case e.Absent:
 			j.refuseWithoutTarget(e, "state: absent; take the extension out of that tool's own configuration")
 		case e.Presence:
 			j.refuseWithoutTarget(e, "manage: presence, which gives no version or settings to write")
 		case e.Unstated == spec.ProtectedUnknown:
-			j.refuse(e, "protectedSettings: unknown, and would install it without them; declare them, or write none if it has none")
+			j.refuse(e,
+				"protectedSettings: unknown, and would install it without them; declare them, or write none if it has none")
 		default:
 			j.checkPresent(e)
 			j.check(j, e)
@@ -91,18 +93,22 @@ func (j *job) checkPresent(e *extension) {
 	literal := func(field string, settings *tree.Node) {
 		settings.Walk("", func(key string, n *tree.Node) {
 			if n.IsScalar() && spec.LooksSecret(key, n.Text) {
-				j.refusal(e.declaration, fmt.Sprintf("extension %q: a literal in %s looks like a secret, and is not copied; "+
-					"keep it in Key Vault, and refer to it from protectedSettings as ${secret:NAME}", e.Name, field))
+				j.refusal(e.declaration,
+					fmt.Sprintf("extension %q: a literal in %s looks like a secret, and is not copied; "+
+						"keep it in Key Vault, and refer to it from protectedSettings as ${secret:NAME}", e.Name,
+						field))
 			}
 		})
 	}
 	literal("settings", e.settings)
 	literal("protectedSettings", e.protected)
 	if e.ForceUpdateTag != nil && utf8.RuneCountInString(*e.ForceUpdateTag) > spec.MaxForceUpdateTag {
-		j.refuse(e, fmt.Sprintf("a forceUpdateTag of over %d characters, which only Holdfast digests", spec.MaxForceUpdateTag))
+		j.refuse(e,
+			fmt.Sprintf("a forceUpdateTag of over %d characters, which only Holdfast digests", spec.MaxForceUpdateTag))
 	}
 	if e.RequiredAtCreation && j.style == Resources {
-		j.refuse(e, "requiredAtCreation in --style resources, which adds it after the scale set is made; use --style inline")
+		j.refuse(e,
+			"requiredAtCreation in --style resources, which adds it after the scale set is made; use --style inline")
 	}
 }
 
@@ -122,9 +128,15 @@ func (j *job) adviseOfOwnFields(s *set) {
 		name string
 		set  bool
 	}{
-		{"match", true}, {"exclude", len(s.Exclude) > 0}, {"mode", s.Mode != spec.Enforce}, {"undeclared", s.Undeclared != spec.Keep},
+		{"match", true}, {"exclude", len(s.Exclude) > 0}, {"mode", s.Mode != spec.Enforce},
+		{"undeclared", s.Undeclared != spec.Keep},
 		{"keep", len(s.Keep) > 0}, {"write", s.Write != spec.Separate}, {"allowAKSManaged", s.AllowAKSManaged},
-		{"rollout", string(jsonvalue.Encode(s.Rollout)) != string(jsonvalue.Encode(spec.Rollout{BatchPercent: spec.DefaultBatchPercent}))},
+		{
+			"rollout",
+			string(jsonvalue.Encode(s.Rollout)) != string(jsonvalue.Encode(spec.Rollout{
+				BatchPercent: spec.DefaultBatchPercent,
+			})),
+		},
 		{"aliases", some(func(e *extension) bool { return len(e.Aliases) > 0 })},
 		{"requires", some(func(e *extension) bool { return len(e.Requires) > 0 })},
 		{"prerequisites", some(func(e *extension) bool { return e.Prerequisites != nil })},
@@ -133,7 +145,8 @@ func (j *job) adviseOfOwnFields(s *set) {
 			kept = append(kept, field.name)
 		}
 	}
-	j.notice(s, "only Holdfast acts on %s, so you choose the scale sets that take this, and when", strings.Join(kept, ", "))
+	j.notice(s, "only Holdfast acts on %s, so you choose the scale sets that take this, and when",
+		strings.Join(kept, ", "))
 }
 
 // advise tells the reader what to mind before using a set's text.
@@ -148,8 +161,9 @@ func (j *job) advise(s *set) {
 			j.notice(s, "%s cannot work without %s, which is not declared; add it to what was exported", e.Name, secret)
 		}
 		if e.protected != nil || e.FromKeyVault != nil {
-			j.notice(s, "Holdfast cannot verify protected settings that another tool writes, and would write %s again; "+
-				"once that tool carries it, declare it with manage: presence", e.Name)
+			j.notice(s,
+				"Holdfast cannot verify protected settings that another tool writes, and would write %s again; "+
+					"once that tool carries it, declare it with manage: presence", e.Name)
 		}
 	}
 }

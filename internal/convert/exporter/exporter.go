@@ -56,8 +56,14 @@ type dialect struct {
 var dialects = []dialect{
 	{"capz", Inline, "CAPZ", "", (*job).checkCAPZ, (*job).capz},
 	{"terraform", Inline, "Terraform's extension block", ignoreInstead, (*job).checkTerraform, (*job).terraformBlocks},
-	{"terraform", Orchestrated, "Terraform's orchestrated scale set", ignoreInstead, (*job).checkTerraform, (*job).terraformBlocks},
-	{"terraform", Resources, "Terraform's extension resource", ignoreInstead, (*job).checkTerraform, (*job).terraformResources},
+	{
+		"terraform", Orchestrated, "Terraform's orchestrated scale set", ignoreInstead, (*job).checkTerraform,
+		(*job).terraformBlocks,
+	},
+	{
+		"terraform", Resources, "Terraform's extension resource", ignoreInstead, (*job).checkTerraform,
+		(*job).terraformResources,
+	},
 	{"terraform", IgnoreChanges, "", "", nil, nil},
 	{"bicep", Resources, "Bicep", "", (*job).checkBicep, (*job).bicepResources},
 	{"bicep", Inline, "Bicep", "", (*job).checkBicep, (*job).bicepInline},
@@ -85,7 +91,8 @@ func Styles(format string) (names []string) {
 
 func findDialect(o Options) (dialect, error) {
 	for _, t := range dialects {
-		if strings.EqualFold(t.format, o.Format) && (o.Style == "" || strings.EqualFold(string(t.style), string(o.Style))) {
+		if strings.EqualFold(t.format, o.Format) &&
+			(o.Style == "" || strings.EqualFold(string(t.style), string(o.Style))) {
 			return t, nil
 		}
 	}
@@ -93,7 +100,8 @@ func findDialect(o Options) (dialect, error) {
 	if o.Format == "" || styles == nil {
 		return dialect{}, fmt.Errorf("--to cannot be %.40q; use one of %s", o.Format, strings.Join(Formats(), ", "))
 	}
-	return dialect{}, fmt.Errorf("--style cannot be %.40q for %s; use one of %s", o.Style, o.Format, strings.Join(styles, ", "))
+	return dialect{}, fmt.Errorf("--style cannot be %.40q for %s; use one of %s",
+		o.Style, o.Format, strings.Join(styles, ", "))
 }
 
 // job is one export.

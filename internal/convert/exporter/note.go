@@ -62,10 +62,11 @@ func (s *set) ownFields() *tree.Node {
 	r := s.Rollout
 	waves, windows := tree.NewList(), tree.NewList()
 	for _, wave := range r.Waves {
-		waves.Items = append(waves.Items, tree.NewObject().Add("name", tree.String(wave.Name)).Add("match", when(true, wave.Match)).
-			Add("percent", when(wave.Percent > 0, wave.Percent)).
-			Add("approval", when(wave.Approval, true)).
-			Add("soak", when(wave.Soak != r.Soak, wave.Soak.String())))
+		waves.Items = append(waves.Items,
+			tree.NewObject().Add("name", tree.String(wave.Name)).Add("match", when(true, wave.Match)).
+				Add("percent", when(wave.Percent > 0, wave.Percent)).
+				Add("approval", when(wave.Approval, true)).
+				Add("soak", when(wave.Soak != r.Soak, wave.Soak.String())))
 	}
 	clock := func(minutes int) *tree.Node { return tree.String(fmt.Sprintf("%02d:%02d", minutes/60, minutes%60)) }
 	for _, window := range r.Windows {
@@ -74,15 +75,19 @@ func (s *set) ownFields() *tree.Node {
 			days = append(days, day.String())
 		}
 		windows.Items = append(windows.Items, tree.NewObject().Add("days", when(days != nil, days)).
-			Add("start", clock(window.Start)).Add("end", clock(window.End)).Add("timeZone", tree.String(window.TimeZone)))
+			Add("start", clock(window.Start)).Add("end", clock(window.End)).Add("timeZone",
+			tree.String(window.TimeZone)))
 	}
 	rollout := tree.NewObject().Add("instances", when(r.Instances != "", r.Instances)).
-		Add("batchPercent", when(r.BatchPercent != spec.DefaultBatchPercent, r.BatchPercent)).Add("soak", when(r.Soak != 0, r.Soak.String())).
+		Add("batchPercent", when(r.BatchPercent != spec.DefaultBatchPercent, r.BatchPercent)).Add("soak",
+		when(r.Soak != 0, r.Soak.String())).
 		Add("maxConcurrent", when(r.MaxConcurrent.N > 0, r.MaxConcurrent.String())).
 		Add("maxFailures", when(r.MaxFailures.N > 0, r.MaxFailures.String())).
 		Add("onFailure", when(r.RollsBack, "rollback")).
-		Add("waves", when(r.Waves != nil, json.RawMessage(waves.JSON()))).Add("windows", when(r.Windows != nil, json.RawMessage(windows.JSON())))
-	return tree.NewObject().Add("name", tree.String(s.Name)).Add("match", when(true, s.Match)).Add("exclude", when(len(s.Exclude) > 0, s.Exclude)).
+		Add("waves", when(r.Waves != nil, json.RawMessage(waves.JSON()))).Add("windows",
+		when(r.Windows != nil, json.RawMessage(windows.JSON())))
+	return tree.NewObject().Add("name", tree.String(s.Name)).Add("match", when(true, s.Match)).Add("exclude",
+		when(len(s.Exclude) > 0, s.Exclude)).
 		Add("undeclared", when(s.Undeclared != spec.Keep, s.Undeclared)).Add("keep", when(len(s.Keep) > 0, s.Keep)).
 		Add("write", when(s.Write != spec.Separate, s.Write)).Add("allowAKSManaged", when(s.AllowAKSManaged, true)).
 		Add("rollout", when(len(rollout.Members) > 0, filled(rollout)))
@@ -99,5 +104,6 @@ func (e *extension) ownFields(exportedName string) *tree.Node {
 		Add("protectedSettings", when(e.Unstated == spec.ProtectedNone, e.Unstated)).
 		Add("aliases", when(len(e.Aliases) > 0, e.Aliases)).Add("requires", when(e.Requires != nil, e.Requires)).
 		Add("prerequisites", when(e.Prerequisites != nil, e.Prerequisites)).
-		Add("requiredAtCreation", when(e.RequiredAtCreation != spec.RequiredAtCreation(e.ExtensionType()), e.RequiredAtCreation))
+		Add("requiredAtCreation",
+			when(e.RequiredAtCreation != spec.RequiredAtCreation(e.ExtensionType()), e.RequiredAtCreation))
 }

@@ -110,11 +110,13 @@ func (s *sum) refuse(cause string) { s.job.refusals = append(s.job.refusals, s.t
 // desiredBy fills a declaration in for the scale set, without what is excepted there.
 func (s *sum) desiredBy(declared *spec.ExtensionSet) []*drift.DesiredExtension {
 	if group := declared.UnknownGroup(s.scaleSet, s.job.options.Now); group != "" {
-		s.refuse("whether ExtensionSet/" + declared.Name + " applies depends on the management group " + group + ", which cannot be read")
+		s.refuse("whether ExtensionSet/" + declared.Name + " applies depends on the management group " + group +
+			", which cannot be read")
 		return nil
 	}
 	if declared.NeedsOS(s.scaleSet) {
-		s.refuse("whether ExtensionSet/" + declared.Name + " matches depends on the operating system, and Azure names none")
+		s.refuse("whether ExtensionSet/" + declared.Name +
+			" matches depends on the operating system, and Azure names none")
 		return nil
 	}
 	rest := *declared
@@ -177,7 +179,8 @@ func (s *sum) leavesOut(desired *drift.DesiredExtension) bool {
 			s.accounted = append(s.accounted, live.Name)
 		}
 	case s.declarations.ExtensionSet(desired.Set).Cluster != "":
-		s.remark("%s is left out: it bootstraps a pool of a Cluster, whose template holdfast render prints", desired.Name)
+		s.remark("%s is left out: it bootstraps a pool of a Cluster, whose template holdfast render prints",
+			desired.Name)
 	case only != "" && s.scaleSet.OS != "" && only != s.scaleSet.OS:
 		s.remark("%s is left out: it runs only on %s", desired.Name, only)
 	default:
@@ -293,7 +296,8 @@ func (s *sum) checkOrder() {
 	for _, e := range s.extensions {
 		for _, name := range e.ProvisionAfter {
 			if fleet.Find(s.scaleSet.Extensions, name) == nil && !fleet.HasName(s.accounted, name) {
-				s.refuse(e.Name + " is provisioned after " + name + ", which is neither on the scale set nor in this export")
+				s.refuse(e.Name + " is provisioned after " + name +
+					", which is neither on the scale set nor in this export")
 			}
 		}
 	}
@@ -321,7 +325,8 @@ func (j *job) adviseOfScaleSet(s *set) {
 			j.notice(s, "Holdfast installs %s only where it has what it requires, and that tool will not check", e.Name)
 		}
 		if e.Prerequisites != nil {
-			j.notice(s, "the prerequisites of %s are not exported; give that tool its identities and associations too", e.Name)
+			j.notice(s, "the prerequisites of %s are not exported; give that tool its identities and associations too",
+				e.Name)
 		}
 	}
 	j.notice(s, "that tool knows nothing of waves and windows, so you choose when the scale set takes this")

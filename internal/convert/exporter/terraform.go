@@ -26,7 +26,8 @@ func (j *job) checkTerraform(e *extension) {
 		if isNumber(n) && !fitsFloat(n.Text) {
 			j.refuse(e, "a number in "+field+" that a 64-bit float would round")
 		}
-		if !norm.NFC.IsNormalString(n.Text) || slices.ContainsFunc(n.Members, func(m tree.Member) bool { return !norm.NFC.IsNormalString(m.Key) }) {
+		if !norm.NFC.IsNormalString(n.Text) ||
+			slices.ContainsFunc(n.Members, func(m tree.Member) bool { return !norm.NFC.IsNormalString(m.Key) }) {
 			j.refuse(e, "text in "+field+" that Unicode normalisation would change")
 		}
 	})
@@ -44,12 +45,14 @@ func (j *job) terraformHead(s *set) {
 	}
 	j.nameSecrets(s, func(id, url string) {
 		j.gap()
-		j.hclBlock("variable "+hclString(id), attribute{"description", hclString("The secret " + url)}, attribute{"type", "string"}, attribute{"sensitive", "true"})
+		j.hclBlock("variable "+hclString(id), attribute{"description", hclString("The secret " + url)},
+			attribute{"type", "string"}, attribute{"sensitive", "true"})
 	})
 	if note := s.note(ownName); note != "" {
 		j.gap()
 		j.line("# %s", noteComment)
-		j.hclBlock(`resource "terraform_data" `+hclString(j.identifier(s.Name, "declared")), attribute{"input", hclString(note)})
+		j.hclBlock(`resource "terraform_data" `+hclString(j.identifier(s.Name, "declared")),
+			attribute{"input", hclString(note)})
 	}
 }
 
@@ -65,8 +68,9 @@ func (j *job) terraformBlocks(s *set) error {
 		j.gap()
 		j.line("%s", enclose("extension {", j.terraformExtension(e), "}"))
 	}
-	j.notice(s, "with any extension block, Terraform sends its list whole, so give it a block for every extension that the scale set needs, "+
-		"and no %s for the same scale set", extensionResource)
+	j.notice(s,
+		"with any extension block, Terraform sends its list whole, so give it a block for every extension that the scale set needs, "+
+			"and no %s for the same scale set", extensionResource)
 	return nil
 }
 
@@ -74,10 +78,12 @@ func (j *job) terraformResources(s *set) error {
 	j.terraformHead(s)
 	scaleSet := j.identifier(s.Name, "scale_set_id")
 	j.gap()
-	j.hclBlock("variable "+hclString(scaleSet), attribute{"description", hclString("The scale set that carries these extensions")}, attribute{"type", "string"})
+	j.hclBlock("variable "+hclString(scaleSet),
+		attribute{"description", hclString("The scale set that carries these extensions")}, attribute{"type", "string"})
 	previous := ""
 	for _, e := range s.inOrder() {
-		id, body := j.identifier(s.Name, e.Name), j.terraformExtension(e, attribute{"virtual_machine_scale_set_id", "var." + scaleSet})
+		id := j.identifier(s.Name, e.Name)
+		body := j.terraformExtension(e, attribute{"virtual_machine_scale_set_id", "var." + scaleSet})
 		if previous != "" { // a scale set takes one write at a time
 			body += "\ndepends_on = [" + extensionResource + "." + previous + "]\n"
 		}
@@ -85,17 +91,23 @@ func (j *job) terraformResources(s *set) error {
 		j.line("%s", enclose("resource "+hclString(extensionResource)+" "+hclString(id)+" {", body, "}"))
 		previous = id
 	}
-	j.notice(s, "these resources conflict with extension blocks in the scale set; bring an extension that is already there into the state with terraform import")
+	j.notice(s,
+		"these resources conflict with extension blocks in the scale set; bring an extension that is already there into the state with terraform import")
 	return nil
 }
 
 func (j *job) terraformExtension(e *extension, more ...attribute) string {
-	minor, tag, after := "auto_upgrade_minor_version", "force_update_tag", "provision_after_extensions"
+	minor := "auto_upgrade_minor_version"
+	tag := "force_update_tag"
+	after := "provision_after_extensions"
 	if j.style == Orchestrated {
-		minor, tag, after = "auto_upgrade_minor_version_enabled", "force_extension_execution_on_change", "extensions_to_provision_after_vm_creation"
+		minor = "auto_upgrade_minor_version_enabled"
+		tag = "force_extension_execution_on_change"
+		after = "extensions_to_provision_after_vm_creation"
 	}
 	all := slices.Concat([]attribute{{"name", hclString(e.Name)}}, more, []attribute{
-		{"publisher", hclString(e.Publisher)}, {"type", hclString(e.Type)}, {"type_handler_version", hclString(e.Version)},
+		{"publisher", hclString(e.Publisher)}, {"type", hclString(e.Type)},
+		{"type_handler_version", hclString(e.Version)},
 		{minor, strconv.FormatBool(e.upgradesMinor())},
 	})
 	if isTrue(e.EnableAutomaticUpgrade) {
@@ -118,7 +130,10 @@ func (j *job) terraformExtension(e *extension, more ...attribute) string {
 	}
 	body := hclBody(all)
 	if vault := e.FromKeyVault; vault != nil {
-		reference := hclBody([]attribute{{"secret_url", hclString(vault.Secret.String())}, {"source_vault_id", hclString(vault.SourceVault)}})
+		reference := hclBody([]attribute{
+			{"secret_url", hclString(vault.Secret.String())},
+			{"source_vault_id", hclString(vault.SourceVault)},
+		})
 		body += "\n" + enclose("protected_settings_from_key_vault {", reference, "}") + "\n"
 	}
 	return body
@@ -129,6 +144,8 @@ func ignoreChanges() *Result {
 	return &Result{
 		Text: []byte("# This goes inside the scale set's resource. If that has a lifecycle block, add extension to its list.\n\n" +
 			"lifecycle {\n  ignore_changes = [extension]\n}\n"),
-		Notices: []string{"Terraform will then ignore changes to its own extension blocks too; it still sends them when it creates the scale set"},
+		Notices: []string{
+			"Terraform will then ignore changes to its own extension blocks too; it still sends them when it creates the scale set",
+		},
 	}
 }

@@ -19,10 +19,12 @@ func (m *apiModel) controlPlane() *tree.Node {
 		if first != nil {
 			remark(first, "the internal load balancer takes this address, and the machines those after it")
 		}
-		plane.Add("firstAddress", m.need(first, "firstAddress", "give the first of six free addresses in the subnet", "192.168.0.10"))
+		plane.Add("firstAddress",
+			m.need(first, "firstAddress", "give the first of six free addresses in the subnet", "192.168.0.10"))
 	}
 	if !m.on(m.kubernetes, "privateCluster", "enabled") {
-		remark(plane, "aks-engine opens the API and SSH to the whole Internet; here nobody outside the network comes in until you add allowAPI or allowSSH")
+		remark(plane,
+			"aks-engine opens the API and SSH to the whole Internet; here nobody outside the network comes in until you add allowAPI or allowSSH")
 	}
 	return m.account(plane.Add("certSANs", m.carry(m.master, "subjectAltNames")), m.master, "masterProfile")
 }
@@ -33,9 +35,12 @@ func (m *apiModel) pool(profile *tree.Node) *tree.Node {
 	case strings.EqualFold(kind, "AvailabilitySet") || kind == "" && m.stack:
 		pool.Add("type", tree.String("availabilitySet"))
 	case kind != "" && !strings.EqualFold(kind, "VirtualMachineScaleSets"):
-		pool.Add("type", m.placeholder("type", "the model's availabilityProfile is not known; give scaleSet or availabilitySet", "scaleSet"))
+		pool.Add("type",
+			m.placeholder("type", "the model's availabilityProfile is not known; give scaleSet or availabilitySet",
+				"scaleSet"))
 	}
-	os, accelerated := m.text(profile, "osType"), "acceleratedNetworkingEnabled"
+	os := m.text(profile, "osType")
+	accelerated := "acceleratedNetworkingEnabled"
 	windows := strings.EqualFold(os, "windows")
 	if windows {
 		pool.Add("os", tree.String("windows"))
@@ -77,14 +82,17 @@ func (m *apiModel) machines(out, profile *tree.Node, what string, windows bool) 
 	if size := m.carry(profile, "osDiskSizeGB"); size.Scalar() != "0" {
 		disk.Add("sizeGB", size)
 	}
-	maxPods := cmp.Or(m.carry(profile, "kubernetesConfig", "kubeletConfig", "--max-pods"), m.carry(m.kubernetes, "kubeletConfig", "--max-pods"), m.carry(m.kubernetes, "maxPods"))
-	return out.Add("osDisk", filled(disk)).Add("subnet", m.carry(profile, "vnetSubnetID")).Add("maxPods", maxPods).Add("tags", m.carryText(profile, "customVMTags"))
+	maxPods := cmp.Or(m.carry(profile, "kubernetesConfig", "kubeletConfig", "--max-pods"),
+		m.carry(m.kubernetes, "kubeletConfig", "--max-pods"), m.carry(m.kubernetes, "maxPods"))
+	return out.Add("osDisk", filled(disk)).Add("subnet", m.carry(profile, "vnetSubnetID")).Add("maxPods", maxPods).Add(
+		"tags", m.carryText(profile, "customVMTags"))
 }
 
 // image is the model's own, or else a placeholder: aks-engine's images have no kubeadm.
 func (m *apiModel) image(profile *tree.Node, windows bool) *tree.Node {
 	const check = "check that this image has kubeadm, kubelet and containerd"
-	reference, system := m.get(profile, "imageReference"), m.get(m.properties, "windowsProfile")
+	reference := m.get(profile, "imageReference")
+	system := m.get(m.properties, "windowsProfile")
 	if windows && reference.IsEmpty() {
 		if vhd := m.carry(system, "windowsImageSourceUrl"); vhd != nil {
 			return remark(tree.NewObject().Add("vhd", vhd), check)
@@ -94,14 +102,24 @@ func (m *apiModel) image(profile *tree.Node, windows bool) *tree.Node {
 	switch {
 	case !reference.Get("name").IsEmpty():
 		id := "/subscriptions/" + cmp.Or(m.text(reference, "subscriptionId"), m.subscription.Text) +
-			"/resourceGroups/" + cmp.Or(m.text(reference, "resourceGroup"), m.group.Text) + "/providers/Microsoft.Compute"
+			"/resourceGroups/" + cmp.Or(m.text(reference, "resourceGroup"), m.group.Text) +
+			"/providers/Microsoft.Compute"
 		if gallery := m.text(reference, "gallery"); gallery != "" {
 			id += "/galleries/" + gallery
 		}
-		id += "/images/" + m.text(reference, "name") + strings.TrimSuffix("/versions/"+m.text(reference, "version"), "/versions/")
+		id += "/images/" + m.text(reference, "name") +
+			strings.TrimSuffix("/versions/"+m.text(reference, "version"), "/versions/")
 		return remark(m.public("image", tree.String(id)), check)
 	case windows:
-		return tree.String(m.mark("windows image", unknown{name: "windowsImage", why: "give a Windows image that has kubeadm, as PUBLISHER:OFFER:SKU:VERSION or an id", sample: sampleImage}))
+		return tree.String(m.mark("windows image", unknown{
+			name:   "windowsImage",
+			why:    "give a Windows image that has kubeadm, as PUBLISHER:OFFER:SKU:VERSION or an id",
+			sample: sampleImage,
+		}))
 	}
-	return tree.String(m.mark("linux image", unknown{name: "linuxImage", why: "give a Linux image that has kubeadm, as PUBLISHER:OFFER:SKU:VERSION or an id", sample: sampleImage}))
+	return tree.String(m.mark("linux image", unknown{
+		name:   "linuxImage",
+		why:    "give a Linux image that has kubeadm, as PUBLISHER:OFFER:SKU:VERSION or an id",
+		sample: sampleImage,
+	}))
 }

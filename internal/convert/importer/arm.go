@@ -13,7 +13,8 @@ const armDeployment = "microsoft.resources/deployments"
 
 func isTemplate(n *tree.Node) bool {
 	return strings.Contains(strings.ToLower(n.Get("$schema").Scalar()), "deploymenttemplate") ||
-		n.Get("resources") != nil && n.Get("type") == nil && n.Get("lineage") == nil && (n.Get("contentVersion") != nil || n.Get("resources").Is(tree.List))
+		n.Get("resources") != nil && n.Get("type") == nil && n.Get("lineage") == nil &&
+			(n.Get("contentVersion") != nil || n.Get("resources").Is(tree.List))
 }
 
 func isARM(n *tree.Node) bool {
@@ -48,7 +49,8 @@ type armFile struct {
 
 func (s *session) newARMFile() *armFile { return &armFile{session: s, byID: map[string]*scaleSet{}} }
 
-// literalScope is for what Azure has exported, or is worked out already. It holds no expressions, whatever it looks like.
+// literalScope is for what Azure has exported, or is worked out already.
+// It holds no expressions, whatever it looks like.
 func (s *session) literalScope() *scope { return &scope{session: s, literal: true} }
 
 func (s *session) readARM(documents []*tree.Node) {
@@ -92,7 +94,8 @@ func (a *armFile) parametersFile() *tree.Node {
 		documents, err = parse(a.Parameters.Name, text)
 	}
 	if err == nil && (len(documents) != 1 || !documents[0].Is(tree.Object) || isTemplate(documents[0])) {
-		err = problem(a.Parameters.Name, 0, `this is not a parameters file, such as {"parameters": {"NAME": {"value": 1}}}; for a .bicepparam, run bicep build-params`)
+		err = problem(a.Parameters.Name, 0,
+			`this is not a parameters file, such as {"parameters": {"NAME": {"value": 1}}}; for a .bicepparam, run bicep build-params`)
 	}
 	if err != nil {
 		a.err = cmp.Or(a.err, err)
@@ -278,13 +281,20 @@ func (a *armFile) extension(in *scope, n *tree.Node, name string) *extension {
 		kind = cmp.Or(a.text(p, key), kind)
 	}
 	e := &extension{
-		name: name, ExtensionType: fleet.ExtensionType{Publisher: a.text(p, "publisher"), Type: kind}, version: a.text(p, "typeHandlerVersion"),
+		name:          name,
+		ExtensionType: fleet.ExtensionType{Publisher: a.text(p, "publisher"), Type: kind},
+		version:       a.text(p, "typeHandlerVersion"),
 		// Azure takes a flag that is left out as off.
-		upgradesMinor:  cmp.Or(a.take(p, "autoUpgradeMinorVersion"), tree.Bool(false)),
-		upgradesItself: a.take(p, "enableAutomaticUpgrade"), suppressesFailures: a.take(p, "suppressFailures"),
-		tag: a.text(p, "forceUpdateTag"), after: a.take(p, "provisionAfterExtensions"),
-		settings: a.take(p, "settings"), protected: a.take(p, "protectedSettings"), hidden: true,
-		vaultURL: a.text(p, "protectedSettingsFromKeyVault", "secretUrl"), vaultID: a.text(p, "protectedSettingsFromKeyVault", "sourceVault", "id"),
+		upgradesMinor:      cmp.Or(a.take(p, "autoUpgradeMinorVersion"), tree.Bool(false)),
+		upgradesItself:     a.take(p, "enableAutomaticUpgrade"),
+		suppressesFailures: a.take(p, "suppressFailures"),
+		tag:                a.text(p, "forceUpdateTag"),
+		after:              a.take(p, "provisionAfterExtensions"),
+		settings:           a.take(p, "settings"),
+		protected:          a.take(p, "protectedSettings"),
+		hidden:             true,
+		vaultURL:           a.text(p, "protectedSettingsFromKeyVault", "secretUrl"),
+		vaultID:            a.text(p, "protectedSettingsFromKeyVault", "sourceVault", "id"),
 	}
 	for _, told := range []string{"name", "id", "provisioningState", "resourceGroup", "location", "instanceView"} {
 		a.take(p, told)

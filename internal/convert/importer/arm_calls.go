@@ -70,7 +70,8 @@ func (in *scope) call(name string, args []*tree.Node) *tree.Node {
 		return tree.NewObject().Add("subscriptionId", tree.String(id)).Add("id", tree.String("/subscriptions/"+id))
 	}
 	f, known := armFunctions[name]
-	if !known || len(args) < f.least || len(args) > cmp.Or(f.most, len(args)) || !f.open && slices.ContainsFunc(args, holdsUnknown) {
+	if !known || len(args) < f.least || len(args) > cmp.Or(f.most, len(args)) ||
+		!f.open && slices.ContainsFunc(args, holdsUnknown) {
 		return nil
 	}
 	return f.do(args)
@@ -80,9 +81,14 @@ func (in *scope) call(name string, args []*tree.Node) *tree.Node {
 func (in *scope) unknownCall(function string, args []*tree.Node, line int) *tree.Node {
 	identity := strconv.Itoa(in.number) + strings.ToLower(function) + string(tree.NewList(args...).JSON())
 	in.spend(len(identity))
-	u := unknown{name: function, anonymous: function != lookup, why: function + "() on line " + strconv.Itoa(line) + " cannot be worked out offline"}
+	u := unknown{
+		name:      function,
+		anonymous: function != lookup,
+		why:       function + "() on line " + strconv.Itoa(line) + " cannot be worked out offline",
+	}
 	if function == lookup {
-		u.name, u.why = args[1].Text, "a member that line "+strconv.Itoa(line)+" asks for is not there"
+		u.name = args[1].Text
+		u.why = "a member that line " + strconv.Itoa(line) + " asks for is not there"
 	}
 	in.blame(&u, strings.ToLower(function), args)
 	u.secret = strings.HasPrefix(strings.ToLower(function), "list") || soundsSecret(u.name)
@@ -140,7 +146,11 @@ func (in *scope) subscriptionID() string {
 	if in.subject != nil {
 		return in.targetValue("subscription")
 	}
-	return in.mark("subscription", unknown{name: "subscriptionId", why: "the subscription that the template is deployed to", sample: sampleGUID})
+	return in.mark("subscription", unknown{
+		name:   "subscriptionId",
+		why:    "the subscription that the template is deployed to",
+		sample: sampleGUID,
+	})
 }
 
 func (in *scope) groupName() string {
@@ -189,7 +199,8 @@ func (in *scope) resourceID(args []*tree.Node) *tree.Node {
 
 // providerID adds a type and its names to a scope's id.
 func providerID(scope string, args []*tree.Node) *tree.Node {
-	types, names := strings.Split(strings.Trim(args[0].Text, "/"), "/"), args[1:]
+	types := strings.Split(strings.Trim(args[0].Text, "/"), "/")
+	names := args[1:]
 	if len(types) != len(names)+1 {
 		return nil
 	}

@@ -76,7 +76,9 @@ func objectItems(args []*tree.Node) *tree.Node {
 	if !args[0].Is(tree.Object) || slices.ContainsFunc(members, func(m tree.Member) bool { return hasUnknown(m.Key) }) {
 		return nil
 	}
-	slices.SortStableFunc(members, func(a, b tree.Member) int { return strings.Compare(foldKey(a.Key), foldKey(b.Key)) })
+	slices.SortStableFunc(members, func(a, b tree.Member) int {
+		return strings.Compare(foldKey(a.Key), foldKey(b.Key))
+	})
 	items := tree.NewList()
 	for _, m := range members {
 		items.Items = append(items.Items, tree.NewObject().Add("key", tree.String(m.Key)).Add("value", m.Value))

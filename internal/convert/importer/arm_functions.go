@@ -43,13 +43,23 @@ var armFunctions = map[string]armFunction{
 	"trim":         {1, 1, false, onText(func(t []string) string { return strings.TrimSpace(t[0]) })},
 	"replace":      {3, 3, false, replaceText},
 	"base64":       {1, 1, false, onText(toBase64)},
-	"uricomponent": {1, 1, false, onText(func(t []string) string { return strings.ReplaceAll(url.QueryEscape(t[0]), "+", "%20") })},
-	"uri":          {2, 2, false, uri},
-	"split":        {2, 2, false, split},
-	"substring":    {2, 3, false, substring},
-	"take":         {2, 2, false, func(args []*tree.Node) *tree.Node { return cut(args, true) }},
-	"skip":         {2, 2, false, func(args []*tree.Node) *tree.Node { return cut(args, false) }},
-	"first":        {1, 1, true, func(args []*tree.Node) *tree.Node { return member([]*tree.Node{args[0], tree.Int(0)}) }},
+	"uricomponent": {
+		1,
+		1,
+		false,
+		onText(func(t []string) string { return strings.ReplaceAll(url.QueryEscape(t[0]), "+", "%20") }),
+	},
+	"uri":       {2, 2, false, uri},
+	"split":     {2, 2, false, split},
+	"substring": {2, 3, false, substring},
+	"take":      {2, 2, false, func(args []*tree.Node) *tree.Node { return cut(args, true) }},
+	"skip":      {2, 2, false, func(args []*tree.Node) *tree.Node { return cut(args, false) }},
+	"first": {
+		1,
+		1,
+		true,
+		func(args []*tree.Node) *tree.Node { return member([]*tree.Node{args[0], tree.Int(0)}) },
+	},
 	"last": {1, 1, true, func(args []*tree.Node) *tree.Node {
 		return member([]*tree.Node{args[0], tree.Int(int64(len(args[0].Items) - 1))})
 	}},
@@ -62,15 +72,20 @@ var armFunctions = map[string]armFunction{
 	"int": {1, 1, false, func(args []*tree.Node) *tree.Node {
 		return arithmetic((*big.Int).Add)([]*tree.Node{args[0], tree.Int(0)})
 	}},
-	"bool":    {1, 1, false, toBool},
-	"equals":  {2, 2, false, func(args []*tree.Node) *tree.Node { return tree.Bool(equal(args[0], args[1])) }},
-	"not":     {1, 1, false, logic("true", false)},
-	"and":     {2, 0, true, logic("false", false)},
-	"or":      {2, 0, true, logic("true", true)},
-	"greater": {2, 2, false, comparison(1)}, "greaterorequals": {2, 2, false, comparison(0, 1)},
-	"less": {2, 2, false, comparison(-1)}, "lessorequals": {2, 2, false, comparison(-1, 0)},
-	"add": {2, 2, false, arithmetic((*big.Int).Add)}, "sub": {2, 2, false, arithmetic((*big.Int).Sub)}, "mul": {2, 2, false, arithmetic((*big.Int).Mul)},
-	"div": {2, 2, false, division((*big.Int).Quo)}, "mod": {2, 2, false, division((*big.Int).Rem)},
+	"bool":            {1, 1, false, toBool},
+	"equals":          {2, 2, false, func(args []*tree.Node) *tree.Node { return tree.Bool(equal(args[0], args[1])) }},
+	"not":             {1, 1, false, logic("true", false)},
+	"and":             {2, 0, true, logic("false", false)},
+	"or":              {2, 0, true, logic("true", true)},
+	"greater":         {2, 2, false, comparison(1)},
+	"greaterorequals": {2, 2, false, comparison(0, 1)},
+	"less":            {2, 2, false, comparison(-1)},
+	"lessorequals":    {2, 2, false, comparison(-1, 0)},
+	"add":             {2, 2, false, arithmetic((*big.Int).Add)},
+	"sub":             {2, 2, false, arithmetic((*big.Int).Sub)},
+	"mul":             {2, 2, false, arithmetic((*big.Int).Mul)},
+	"div":             {2, 2, false, division((*big.Int).Quo)},
+	"mod":             {2, 2, false, division((*big.Int).Rem)},
 
 	"shallowmerge":    {1, 1, true, shallowMerge},
 	"flatten":         {1, 1, true, flatten},
@@ -140,7 +155,8 @@ func tryGet(args []*tree.Node) *tree.Node {
 
 // concat takes an unknown among lists for one item, which stands for the unknown list's.
 func concat(args []*tree.Node) *tree.Node {
-	list, isList := tree.NewList(), slices.ContainsFunc(args, func(n *tree.Node) bool { return n.Is(tree.List) })
+	list := tree.NewList()
+	isList := slices.ContainsFunc(args, func(n *tree.Node) bool { return n.Is(tree.List) })
 	var text strings.Builder
 	for _, arg := range args {
 		switch {
@@ -231,7 +247,9 @@ func contains(args []*tree.Node) *tree.Node {
 	case holdsUnknown(part), !whole.Is(tree.Object) && holdsUnknown(whole):
 	case slices.ContainsFunc(whole.Members, func(m tree.Member) bool { return hasUnknown(m.Key) }):
 	case whole.Is(tree.List) && part.IsScalar():
-		return tree.Bool(slices.ContainsFunc(whole.Items, func(item *tree.Node) bool { return item.Kind == part.Kind && item.Text == part.Text }))
+		return tree.Bool(slices.ContainsFunc(whole.Items, func(item *tree.Node) bool {
+			return item.Kind == part.Kind && item.Text == part.Text
+		}))
 	case whole.Is(tree.Object) && part.IsScalar():
 		return tree.Bool(whole.Get(part.Text) != nil)
 	case all(args, tree.Text):

@@ -72,7 +72,8 @@ func (in *scope) iterate(name string, e *expression, line int) *tree.Node {
 
 func (in *scope) apply(e *expression, values []*tree.Node, line int) *tree.Node {
 	inner := *in
-	names, body := e.args[:len(e.args)-1], e.args[len(e.args)-1]
+	names := e.args[:len(e.args)-1]
+	body := e.args[len(e.args)-1]
 	for i, name := range names[:min(len(names), len(values))] {
 		inner.lambda = &lambdaVariable{name: name.constant.Scalar(), value: values[i], outer: inner.lambda}
 	}

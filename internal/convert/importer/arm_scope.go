@@ -67,10 +67,17 @@ func (s *session) newScope(template, given *tree.Node, caller *scope) *scope {
 	}
 	s.templates++
 	n := &bindings{
-		number: s.templates, symbolic: template.Get("languageVersion") != nil, caller: caller,
-		declared: byName(s.get(template, "parameters")), given: byName(given), vars: byName(s.get(template, "variables")),
-		varLoops: map[string]*tree.Node{}, worked: map[string]*tree.Node{}, repeated: repeated,
-		types: template.Get("definitions"), functions: template.Get("functions"),
+		number:    s.templates,
+		symbolic:  template.Get("languageVersion") != nil,
+		caller:    caller,
+		declared:  byName(s.get(template, "parameters")),
+		given:     byName(given),
+		vars:      byName(s.get(template, "variables")),
+		varLoops:  map[string]*tree.Node{},
+		worked:    map[string]*tree.Node{},
+		repeated:  repeated,
+		types:     template.Get("definitions"),
+		functions: template.Get("functions"),
 	}
 	for _, each := range n.vars["copy"].Elements() {
 		n.varLoops[strings.ToLower(each.Get("name").Scalar())] = each
@@ -113,7 +120,10 @@ func isPropertyLoop(n *tree.Node) bool { return n.Get("input") != nil && n.Get("
 
 func (in *scope) propertyLoop(object *tree.Node, key string) *tree.Node {
 	loops := object.Get("copy").Elements()
-	if at := slices.IndexFunc(loops, func(n *tree.Node) bool { return isPropertyLoop(n) && strings.EqualFold(n.Get("name").Scalar(), key) }); at >= 0 && !in.literal {
+	at := slices.IndexFunc(loops, func(n *tree.Node) bool {
+		return isPropertyLoop(n) && strings.EqualFold(n.Get("name").Scalar(), key)
+	})
+	if at >= 0 && !in.literal {
 		return loops[at]
 	}
 	return nil
@@ -136,7 +146,8 @@ func (in *scope) value(n *tree.Node) *tree.Node {
 		c.Items = append(c.Items, in.value(item))
 	}
 	for _, m := range n.Members {
-		if loops := m.Value.Elements(); !in.literal && strings.EqualFold(m.Key, "copy") && len(loops) > 0 && isPropertyLoop(loops[0]) {
+		loops := m.Value.Elements()
+		if !in.literal && strings.EqualFold(m.Key, "copy") && len(loops) > 0 && isPropertyLoop(loops[0]) {
 			for _, each := range loops {
 				c.Add(each.Get("name").Scalar(), in.repeat(each))
 			}
@@ -151,7 +162,8 @@ func (in *scope) value(n *tree.Node) *tree.Node {
 func (s *session) descend(line int) func() {
 	s.depth++
 	if s.depth > maxDepth {
-		s.fail(line, "expressions nest deeper than the limit of %d levels, or refer to each other in a circle", maxDepth)
+		s.fail(line, "expressions nest deeper than the limit of %d levels, or refer to each other in a circle",
+			maxDepth)
 	}
 	return func() { s.depth-- }
 }
@@ -175,7 +187,8 @@ func (in *scope) evaluate(n *tree.Node) *tree.Node {
 
 // turns returns a scope for each turn of a loop. One turn stands for all, where their count is unknown.
 func (in *scope) turns(each *tree.Node, resource bool) (all []*scope) {
-	name, counted := each.Get("name").Scalar(), in.field(each, "count")
+	name := each.Get("name").Scalar()
+	counted := in.field(each, "count")
 	turn := func(index *tree.Node) *scope {
 		inner := *in
 		inner.loops = append(slices.Clip(in.loops), loop{name, index, resource})
@@ -237,13 +250,15 @@ func (in *scope) named(sort, name string) *tree.Node {
 		}
 	}
 	if u.secret || value == nil && soundsSecret(name) || value.Is(tree.Text) && spec.LooksSecret(name, value.Text) {
-		u.secret, u.why = true, "the "+sort+" "+name+" is secret, and is not copied"
+		u.secret = true
+		u.why = "the " + sort + " " + name + " is secret, and is not copied"
 		value = in.conceal(value, u)
 	}
 	if value == nil {
 		value = tree.String(in.mark(identity, u))
 	}
-	if strings.Count(value.Text, fence) == 2 && strings.HasPrefix(value.Text, fence) && strings.HasSuffix(value.Text, fence) {
+	if strings.Count(value.Text, fence) == 2 && strings.HasPrefix(value.Text, fence) &&
+		strings.HasSuffix(value.Text, fence) {
 		in.replaceUnknowns(value.Text, func(whole *unknown) string {
 			if whole.anonymous {
 				whole.name, whole.anonymous = name, false
@@ -285,7 +300,11 @@ func (in *scope) parameter(name string, declared *tree.Node) *tree.Node {
 	if given := in.once(name, in.given[strings.ToLower(name)]); given != nil {
 		from := cmp.Or(in.caller, in.literalScope())
 		if given.Get("reference") != nil {
-			return tree.String(in.mark("reference "+string(given.JSON()), unknown{name: name, why: "the parameter " + name + " comes from Key Vault", secret: true}))
+			return tree.String(in.mark("reference "+string(given.JSON()), unknown{
+				name:   name,
+				why:    "the parameter " + name + " comes from Key Vault",
+				secret: true,
+			}))
 		}
 		if value := from.field(given, "value"); value != nil {
 			return value

@@ -34,7 +34,8 @@ func formatText(args []*tree.Node) *tree.Node {
 
 func join(args []*tree.Node) *tree.Node {
 	items := args[0].Items
-	if !args[0].Is(tree.List) || !all(items, tree.Text) || !args[1].Is(tree.Text) || len(items)*len(args[1].Text) > maxText {
+	if !args[0].Is(tree.List) || !all(items, tree.Text) || !args[1].Is(tree.Text) ||
+		len(items)*len(args[1].Text) > maxText {
 		return nil
 	}
 	parts := make([]string, len(items))
@@ -69,7 +70,8 @@ func toBase64(texts []string) string { return base64.StdEncoding.EncodeToString(
 // uri replaces what follows the base's last slash.
 func uri(args []*tree.Node) *tree.Node {
 	base := args[0].Text
-	if !all(args, tree.Text) || strings.Count(base, "/") < 3 || strings.Contains(base, "?") || strings.IndexAny(args[1].Text, "/.") == 0 || strings.Contains(args[1].Text, "://") {
+	if !all(args, tree.Text) || strings.Count(base, "/") < 3 || strings.Contains(base, "?") ||
+		strings.IndexAny(args[1].Text, "/.") == 0 || strings.Contains(args[1].Text, "://") {
 		return nil
 	}
 	return tree.String(base[:strings.LastIndex(base, "/")+1] + args[1].Text)
@@ -101,7 +103,8 @@ func substring(args []*tree.Node) *tree.Node {
 }
 
 func cut(args []*tree.Node, front bool) *tree.Node {
-	whole, size := args[0], int64(len(args[0].Text)+len(args[0].Items))
+	whole := args[0]
+	size := int64(len(args[0].Text) + len(args[0].Items))
 	at, ok := integer(args[1])
 	start, end := min(max(at, 0), size), size
 	if front {

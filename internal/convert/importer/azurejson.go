@@ -11,8 +11,10 @@ import (
 )
 
 func isAzureJSON(n *tree.Node) bool {
-	return n.Get("apiVersion") == nil && slices.ContainsFunc([]string{"aadClientId", "useManagedIdentityExtension", "vmType", "useInstanceMetadata"},
-		func(key string) bool { return n.Get(key) != nil }) || n.Get("tenantId") != nil && n.Get("subscriptionId") != nil
+	return n.Get("apiVersion") == nil &&
+		slices.ContainsFunc([]string{"aadClientId", "useManagedIdentityExtension", "vmType", "useInstanceMetadata"},
+			func(key string) bool { return n.Get(key) != nil }) ||
+		n.Get("tenantId") != nil && n.Get("subscriptionId") != nil
 }
 
 // credentialKey also finds the misspellings and the vendors' additions that pass through as unknown keys.
@@ -21,7 +23,9 @@ var credentialKey = regexp.MustCompile(`(?i)client_?sec|passw|cert(ificate)?data
 // prepareAzureJSON makes JSON of a template, and says so if there are comments.
 // They are not copied, since nobody can tell what they hold.
 func (s *session) prepareAzureJSON(text []byte) []byte {
-	if strict := strictJSON(text); bytes.HasPrefix(bytes.TrimSpace(strict), []byte("{")) && bytes.Count(strict, []byte("/")) < bytes.Count(text, []byte("/")) {
+	strict := strictJSON(text)
+	if bytes.HasPrefix(bytes.TrimSpace(strict), []byte("{")) &&
+		bytes.Count(strict, []byte("/")) < bytes.Count(text, []byte("/")) {
 		s.note("the file's comments are not carried over")
 	}
 	return quoteVariables(text)
@@ -44,7 +48,8 @@ func (s *session) cloudConfig(n *tree.Node) {
 		key, _ := spec.AzureJSONKey(m.Key)
 		if first, repeated := values[strings.ToLower(key)]; repeated {
 			if !equal(first, m.Value) {
-				s.fail(m.Value.Line, "%s is given twice, first on line %d; keep one of them", firstWord(key), first.Line)
+				s.fail(m.Value.Line, "%s is given twice, first on line %d; keep one of them",
+					firstWord(key), first.Line)
 			}
 			continue
 		}
@@ -72,6 +77,7 @@ func (s *session) cloudConfig(n *tree.Node) {
 			config.Add(key, s.placeholder(key, "the file has none", sampleGUID))
 		}
 	}
-	remark(d.root, "the file does not say where it is kept, so this only renders; add kubernetes or nodes to have it delivered")
+	remark(d.root,
+		"the file does not say where it is kept, so this only renders; add kubernetes or nodes to have it delivered")
 	d.root.Add("secrets", filled(d.secrets)).Add("config", config)
 }

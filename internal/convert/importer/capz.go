@@ -42,9 +42,11 @@ func (s *session) readCAPZ(documents []*tree.Node) {
 		case isKind(n, "AzureCluster"):
 			c.clusters[c.key(n, "", n.Get("metadata", "name"))] = n
 		case isKind(n, "Cluster"):
-			c.refs[c.key(n, "cluster", n.Get("metadata", "name"))] = c.key(n, "", n.Get("spec", "infrastructureRef", "name"))
+			c.refs[c.key(n, "cluster", n.Get("metadata", "name"))] = c.key(n, "",
+				n.Get("spec", "infrastructureRef", "name"))
 		case isKind(n, "MachinePool"):
-			c.refs[c.key(n, "pool", n.Get("spec", "template", "spec", "infrastructureRef", "name"))] = c.key(n, "cluster", n.Get("spec", "clusterName"))
+			c.refs[c.key(n, "pool", n.Get("spec", "template", "spec", "infrastructureRef", "name"))] = c.key(n,
+				"cluster", n.Get("spec", "clusterName"))
 		}
 		s.saveOrigin(s.expand(n.Get("metadata", "annotations", origin.Annotation)).Scalar())
 	}
@@ -89,7 +91,8 @@ func (c capzFile) pool(n *tree.Node) *scaleSet {
 			"name them, and add types: [vm] to match", "").Text
 		return set
 	}
-	if id, err := fleet.ParseID(strings.TrimPrefix(c.value(n, "spec", "providerID"), "azure://")); err == nil && id.IsScaleSet() {
+	if id, err := fleet.ParseID(strings.TrimPrefix(c.value(n, "spec", "providerID"), "azure://")); err == nil &&
+		id.IsScaleSet() {
 		set.id = id
 		return set
 	}
@@ -99,7 +102,8 @@ func (c capzFile) pool(n *tree.Node) *scaleSet {
 		Group: cmp.Or(c.value(cluster, "spec", "resourceGroup"), c.value(cluster, "metadata", "name")),
 	}
 	if name := set.label; set.os == fleet.Windows && hasUnknown(name) {
-		set.notes = append(set.notes, "CAPZ calls a Windows scale set win- and the last five characters of its pool's name, if that has over nine")
+		set.notes = append(set.notes,
+			"CAPZ calls a Windows scale set win- and the last five characters of its pool's name, if that has over nine")
 	} else if letters := []rune(name); set.os == fleet.Windows && len(letters) > 9 {
 		set.id.Name = "win-" + string(letters[len(letters)-5:])
 	}
@@ -124,8 +128,11 @@ func (c capzFile) extension(n *tree.Node) *extension {
 	}
 	name := c.text(n, "name")
 	e := &extension{
-		name: name, ExtensionType: fleet.ExtensionType{Publisher: c.text(n, "publisher"), Type: name}, version: c.text(n, "version"),
-		settings: texts(c.take(n, "settings")), protected: texts(c.take(n, "protectedSettings")),
+		name:          name,
+		ExtensionType: fleet.ExtensionType{Publisher: c.text(n, "publisher"), Type: name},
+		version:       c.text(n, "version"),
+		settings:      texts(c.take(n, "settings")),
+		protected:     texts(c.take(n, "protectedSettings")),
 	}
 	c.accountFor(e, n)
 	return e

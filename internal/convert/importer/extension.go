@@ -56,7 +56,8 @@ func (e *extension) traits() []trait {
 		{"name", strings.ToLower(e.name)}, {"version", e.version}, {"settings", settings(e.settings)},
 		{"protected settings", settings(e.protected) + strings.ToLower(e.vaultURL+e.vaultID) + string(e.unstated())},
 		{"autoUpgradeMinorVersion", e.upgradesMinor.Scalar()}, {"enableAutomaticUpgrade", e.upgradesItself.Scalar()},
-		{"suppressFailures", e.suppressesFailures.Scalar()}, {"forceUpdateTag", e.tag}, {"provisionAfter", strings.Join(distinct(after), ",")},
+		{"suppressFailures", e.suppressesFailures.Scalar()}, {"forceUpdateTag", e.tag},
+		{"provisionAfter", strings.Join(distinct(after), ",")},
 	}
 }
 
@@ -80,7 +81,8 @@ func (s *session) tidy(e *extension) {
 		e.version = short
 	}
 	if !nameForm.MatchString(e.name) && e.name != "" && !hasUnknown(e.name) && nameForm.MatchString(e.Type) {
-		e.note("Holdfast cannot declare this name, so it goes by its type; the present one satisfies that while nothing else differs")
+		e.note(
+			"Holdfast cannot declare this name, so it goes by its type; the present one satisfies that while nothing else differs")
 		e.name = e.Type
 	}
 	e.upgradesMinor, e.upgradesItself = unless(e.upgradesMinor, true), unless(e.upgradesItself, false)
@@ -121,7 +123,8 @@ func (s *session) object(n *tree.Node) *tree.Node {
 		return nil
 	}
 	if n.IsScalar() && !hasUnknown(n.Text) {
-		if values, err := document.ReadJSON(s.File.Name, []byte(n.Text), max(n.Line, 1)); err == nil && len(values) <= 1 {
+		values, err := document.ReadJSON(s.File.Name, []byte(n.Text), max(n.Line, 1))
+		if err == nil && len(values) <= 1 {
 			return cmp.Or(values...)
 		}
 	}
@@ -146,7 +149,8 @@ func (e *extension) unstated() spec.Unstated {
 // declareExtension writes one entry of extensions, adding its secrets to the document.
 func (s *session) declareExtension(d *draft, e *extension) *tree.Node {
 	field := func(key, text, sample string) *tree.Node {
-		return s.need(s.public(key, given(text)), key, "the input gives no "+key+" for "+cmp.Or(e.name, "this extension"), sample)
+		return s.need(s.public(key, given(text)), key,
+			"the input gives no "+key+" for "+cmp.Or(e.name, "this extension"), sample)
 	}
 	out := tree.NewObject().Add("name", field("name", e.name, "")).Add("publisher", field("publisher", e.Publisher, ""))
 	if e.Type != e.name {
@@ -155,18 +159,21 @@ func (s *session) declareExtension(d *draft, e *extension) *tree.Node {
 	out.Add("aliases", s.public("aliases", filled(tree.Strings(e.aliases...))))
 	out.Comments = slices.Clone(e.notes)
 	if why := undeclarable(e); why != "" {
-		return remark(out.Add("manage", tree.String("presence")), "%s: %s, so only its presence is declared", e.name, why)
+		return remark(out.Add("manage", tree.String("presence")), "%s: %s, so only its presence is declared",
+			e.name, why)
 	}
 	out.Add("version", field("version", e.version, "1.0")).
 		Add("autoUpgradeMinorVersion", s.public("autoUpgradeMinorVersion", e.upgradesMinor)).
 		Add("enableAutomaticUpgrade", s.public("enableAutomaticUpgrade", e.upgradesItself)).
 		Add("suppressFailures", s.public("suppressFailures", e.suppressesFailures)).
-		Add("forceUpdateTag", s.public("forceUpdateTag", given(e.tag))).Add("provisionAfter", s.public("provisionAfter", e.after))
+		Add("forceUpdateTag", s.public("forceUpdateTag", given(e.tag))).Add("provisionAfter",
+		s.public("provisionAfter", e.after))
 	settings, protected := s.declareSettings(d, e)
 	out.Add("settings", settings).Add("protectedSettings", s.withUnstated(e, protected))
 	if e.vaultURL != "" {
 		out.Add("protectedSettingsFromKeyVault", tree.NewObject().
-			Add("secretUrl", field("secretUrl", e.vaultURL, "")).Add("sourceVault", field("sourceVault", e.vaultID, "")))
+			Add("secretUrl", field("secretUrl", e.vaultURL, "")).Add("sourceVault",
+			field("sourceVault", e.vaultID, "")))
 	}
 	return out
 }

@@ -111,7 +111,8 @@ func (s *session) public(key string, n *tree.Node) *tree.Node {
 		}
 		switch {
 		case s.isSecret(key, leaf.Text):
-			return s.placeholder(key, "its value looks like a secret and is not copied; this field cannot refer to Key Vault", "")
+			return s.placeholder(key,
+				"its value looks like a secret and is not copied; this field cannot refer to Key Vault", "")
 		case spec.LooksLikeReference(leaf.Text):
 			return s.placeholder(key, "its value holds text that Holdfast would read as a reference of its own", "")
 		}

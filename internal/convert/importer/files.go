@@ -56,7 +56,8 @@ func (s *session) foldFile(sets []*scaleSet) {
 	for _, set := range sets {
 		for _, part := range []*string{&set.id.Group, &set.id.Name} {
 			if strings.ContainsAny(*part, "*?") {
-				*part = s.placeholder("name", "the input has a * or ? in this name, which match would read as a wildcard", "").Text
+				*part = s.placeholder("name",
+					"the input has a * or ? in this name, which match would read as a wildcard", "").Text
 			}
 		}
 		if set.id.Name == "" {

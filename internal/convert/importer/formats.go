@@ -42,8 +42,11 @@ var formats = []format{
 		recognise: isTerraform, read: (*session).readTerraform,
 	},
 	{
-		name: "policy", noun: "an Azure Policy definition, initiative or assignment", extensions: true, parameters: true,
-		recognise: holdsPolicy,
+		name:       "policy",
+		noun:       "an Azure Policy definition, initiative or assignment",
+		extensions: true,
+		parameters: true,
+		recognise:  holdsPolicy,
 	},
 	{
 		name: "arm", noun: "an ARM template or resource", extensions: true, parameters: true,
@@ -112,12 +115,14 @@ func (s *session) open(f format) ([]*tree.Node, error) {
 	case len(documents) == 0:
 		return nil, problem(s.File.Name, 0, "the input is empty; check the command that wrote it")
 	}
-	return nil, problem(s.File.Name, 0, "this is not "+f.noun+", nor any other format that can be imported; see holdfast import --help")
+	return nil, problem(s.File.Name, 0,
+		"this is not "+f.noun+", nor any other format that can be imported; see holdfast import --help")
 }
 
 func decode(file spec.File) ([]byte, error) {
 	if len(file.Data) > MaxSize {
-		return nil, problem(file.Name, 0, fmt.Sprintf("the input is larger than the limit of %d MiB; split it", MaxSize>>20))
+		return nil, problem(file.Name, 0,
+			fmt.Sprintf("the input is larger than the limit of %d MiB; split it", MaxSize>>20))
 	}
 	text, err := textfile.Decode(file.Data)
 	if bad, ok := errors.AsType[*textfile.Error](err); ok {
@@ -176,8 +181,10 @@ func dropRepeats(_ string, object *tree.Node) {
 const showJSON = "give --from terraform the output of terraform show -json"
 
 var (
-	hclBlock      = regexp.MustCompile(`(?m)^((resource|data) +"[\w-]+" +"[\w-]+"|(provider|variable|module) +"[\w-]+"|terraform) *\{`)
-	bicepResource = regexp.MustCompile(`(?m)^((resource|module) +\w+ +'[^']+' +(existing +)?=|param +\w+ +\w+|var +\w+ +=)`)
+	hclBlock = regexp.MustCompile(
+		`(?m)^((resource|data) +"[\w-]+" +"[\w-]+"|(provider|variable|module) +"[\w-]+"|terraform) *\{`)
+	bicepResource = regexp.MustCompile(
+		`(?m)^((resource|module) +\w+ +'[^']+' +(existing +)?=|param +\w+ +\w+|var +\w+ +=)`)
 )
 
 // identify says what a file is instead of the format asked for, and what to do with it, or returns "".

@@ -71,7 +71,8 @@ type session struct {
 	secrets map[string]bool
 	scrub   *strings.Replacer
 
-	// noted are the notes of exports. origins has them by each protected extension's name, in lower case, and exports by all their names.
+	// noted are the notes of exports.
+	// origins has them by each protected extension's name, in lower case, and exports by all their names.
 	noted            map[string]bool
 	origins, exports map[string][]origin.Note
 
@@ -106,9 +107,15 @@ func (s *session) spend(cost int) bool {
 
 func newSession(in Input) *session {
 	return &session{
-		Input: in, names: map[string]int{}, markers: map[string]string{}, taken: map[*tree.Node]bool{},
-		secrets: map[string]bool{}, noted: map[string]bool{}, origins: map[string][]origin.Note{}, exports: map[string][]origin.Note{},
-		choice: choice{used: map[string]bool{}},
+		Input:   in,
+		names:   map[string]int{},
+		markers: map[string]string{},
+		taken:   map[*tree.Node]bool{},
+		secrets: map[string]bool{},
+		noted:   map[string]bool{},
+		origins: map[string][]origin.Note{},
+		exports: map[string][]origin.Note{},
+		choice:  choice{used: map[string]bool{}},
 	}
 }
 
@@ -140,7 +147,8 @@ func Import(in Input) (*Result, error) {
 		return nil, err
 	}
 	if len(s.defaults) > 0 {
-		s.note("the template's defaults are taken for %s; check them against what you deploy with", strings.Join(distinct(s.defaults), ", "))
+		s.note("the template's defaults are taken for %s; check them against what you deploy with",
+			strings.Join(distinct(s.defaults), ", "))
 	}
 	return s.finish()
 }
@@ -160,7 +168,9 @@ func (s *session) fail(line int, format string, args ...any) {
 }
 
 func problem(file string, line int, cause string) error {
-	return &document.Error{Problems: []document.Problem{{Position: document.Position{File: file, Line: line}, Cause: cause}}}
+	return &document.Error{
+		Problems: []document.Problem{{Position: document.Position{File: file, Line: line}, Cause: cause}},
+	}
 }
 
 func (s *session) note(format string, args ...any) {

@@ -76,8 +76,14 @@ func observed(live *fleet.Extension) *extension {
 	// Azure leaves out a flag that is off.
 	flag := func(value *bool) *tree.Node { return tree.Bool(value != nil && *value) }
 	e := &extension{
-		name: live.Name, ExtensionType: live.ExtensionType, version: live.Version, after: tree.Strings(live.ProvisionAfter...), hidden: true,
-		upgradesMinor: flag(live.AutoUpgradeMinorVersion), upgradesItself: flag(live.EnableAutomaticUpgrade), suppressesFailures: flag(live.SuppressFailures),
+		name:               live.Name,
+		ExtensionType:      live.ExtensionType,
+		version:            live.Version,
+		after:              tree.Strings(live.ProvisionAfter...),
+		hidden:             true,
+		upgradesMinor:      flag(live.AutoUpgradeMinorVersion),
+		upgradesItself:     flag(live.EnableAutomaticUpgrade),
+		suppressesFailures: flag(live.SuppressFailures),
 	}
 	if len(live.Settings) > 0 && string(live.Settings) != "null" {
 		e.settings = tree.String(string(jsonvalue.Object(live.Settings)))

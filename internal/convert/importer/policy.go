@@ -212,7 +212,8 @@ func (s *session) readPolicies(policies []*policy, given *tree.Node) {
 		r.declarePolicy(found)
 	}
 	for _, p := range ofKind[notPolicy] {
-		s.note("%s", s.because("the policy "+p.title+" is passed over, since its properties cannot be worked out", p.body))
+		s.note("%s",
+			s.because("the policy "+p.title+" is passed over, since its properties cannot be worked out", p.body))
 	}
 	r.report(unassigned)
 }

@@ -249,7 +249,8 @@ func namesReach(f field, patterns []string) reach {
 }
 
 func osReach(patterns []string) reach {
-	linux, windows := fitsAny(patterns, string(fleet.Linux)), fitsAny(patterns, string(fleet.Windows))
+	linux := fitsAny(patterns, string(fleet.Linux))
+	windows := fitsAny(patterns, string(fleet.Windows))
 	switch {
 	case linux && windows:
 		return reach{}

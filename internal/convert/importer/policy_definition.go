@@ -53,7 +53,9 @@ func (r *policyReader) definition(p *policy, in *scope, u use) {
 		if each.reach.never {
 			r.note("%s is left out, since its assignment leaves it nothing to apply to", p.title)
 		} else if r.picks(each.extension) {
-			each.definition, each.assignment, each.notes = p, u.assignment, notes
+			each.definition = p
+			each.assignment = u.assignment
+			each.notes = notes
 			r.found = append(r.found, each)
 		}
 	}
@@ -156,7 +158,8 @@ func (s *session) nameByType(e *extension) {
 // systemOf returns the operating system that an extension is for, by what is known of it or else by its type.
 func systemOf(e *extension) fleet.OS {
 	name := strings.ToLower(e.String())
-	linux, windows := strings.Contains(name, "linux"), strings.Contains(name, "windows")
+	linux := strings.Contains(name, "linux")
+	windows := strings.Contains(name, "windows")
 	switch known := wellknown.OnlyOn(e.ExtensionType); {
 	case known != "" || linux == windows:
 		return known
@@ -169,7 +172,8 @@ func systemOf(e *extension) fleet.OS {
 func (r *policyReader) declarePolicy(found *policyDeclaration) {
 	e := found.extension
 	if os := systemOf(e); os != "" {
-		if found.reach = found.reach.and(reachOf(termOf(osField, string(os)))); found.reach.never {
+		found.reach = found.reach.and(reachOf(termOf(osField, string(os))))
+		if found.reach.never {
 			r.note("%s is left out of %s, since it runs only on %s", e.name, found.definition.title, os)
 			return
 		}
@@ -201,7 +205,8 @@ func (r *policyReader) declarePolicy(found *policyDeclaration) {
 			phrase.List(unsaid, 20))
 	}
 	if found.assignment == nil {
-		remark(d.root, "no assignment says where it applies, so this matches in every subscription that Holdfast watches")
+		remark(d.root,
+			"no assignment says where it applies, so this matches in every subscription that Holdfast watches")
 	}
 	chosen := found.reach.selection
 	if overlapping != nil {

@@ -215,7 +215,8 @@ func hull(choices []reach) (match selector) {
 		}
 		// An empty value is a value too, which distinct would drop.
 		hasEmpty := slices.Contains(values, "")
-		if values = distinct(values); hasEmpty {
+		values = distinct(values)
+		if hasEmpty {
 			values = append(values, "")
 		}
 		if shared && (t.field != osField || len(values) == 1) {

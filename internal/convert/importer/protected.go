@@ -16,13 +16,18 @@ func isBoolean(n *tree.Node) bool { return n.Is(tree.Plain) && (n.Text == "true"
 // protected value counts as one. A public setting that holds one moves among
 // the protected, since only they can refer to Key Vault.
 func (s *session) declareSettings(d *draft, e *extension) (settings, protected *tree.Node) {
-	hide := func(field, key string, n *tree.Node, secret func(key, text string) bool) (hidden *tree.Node, changed bool) {
+	hide := func(
+		field, key string,
+		n *tree.Node,
+		secret func(key, text string) bool,
+	) (hidden *tree.Node, changed bool) {
 		hidden = transform(key, n, func(key string, leaf *tree.Node) *tree.Node {
 			if leaf.Text == "" || isBoolean(leaf) || !secret(key, leaf.Text) {
 				return leaf
 			}
 			changed = true
-			reference := s.refer(d, e.name+"-"+firstWord(key), "the value of "+firstWord(key)+", from the "+field+" of "+e.name+",")
+			reference := s.refer(d, e.name+"-"+firstWord(key),
+				"the value of "+firstWord(key)+", from the "+field+" of "+e.name+",")
 			if leaf.IsLiteral() {
 				remark(reference, "%s: %s was a number, and a secret is sent as text", e.name, firstWord(key))
 			}
@@ -59,11 +64,15 @@ func (s *session) declareSettings(d *draft, e *extension) (settings, protected *
 			protected = tree.NewObject()
 		}
 		if !protected.Is(tree.Object) || protected.Get(m.Key) != nil {
-			remark(settings, "%s: %s is not carried over from the public settings, where it seems to hold a secret", e.name, firstWord(m.Key))
+			remark(settings, "%s: %s is not carried over from the public settings, where it seems to hold a secret",
+				e.name, firstWord(m.Key))
 			continue
 		}
-		protected.Add(m.Key, remark(value, "%s: %s seems to hold a secret, so it has moved here from the public settings, which plan will show "+
-			"as drift; check that the extension reads it here, or move it back if it is no secret", e.name, firstWord(m.Key)))
+		protected.Add(m.Key,
+			remark(value,
+				"%s: %s seems to hold a secret, so it has moved here from the public settings, which plan will show "+
+					"as drift; check that the extension reads it here, or move it back if it is no secret", e.name,
+				firstWord(m.Key)))
 	}
 	return settings, protected
 }
@@ -77,12 +86,16 @@ func (s *session) withUnstated(e *extension, known *tree.Node) *tree.Node {
 	case word == spec.ProtectedNone:
 		return tree.String(string(word))
 	case known.IsEmpty():
-		return remark(tree.String(string(word)), "%s: it may have protected settings, which cannot be read back, so it will not be put back "+
-			"if it goes missing; before you enforce, replace unknown with them, or with none if it has none", e.name)
+		return remark(tree.String(string(word)),
+			"%s: it may have protected settings, which cannot be read back, so it will not be put back "+
+				"if it goes missing; before you enforce, replace unknown with them, or with none if it has none",
+			e.name)
 	}
 	// Those that have moved here from the public settings would otherwise pass for all of them.
-	return known.Add("others", s.placeholder(e.name+"-otherProtectedSettings", "it may have other protected settings, which cannot be read back; "+
-		"write them in place of this line, or delete the line if it has none", ""))
+	return known.Add("others",
+		s.placeholder(e.name+"-otherProtectedSettings",
+			"it may have other protected settings, which cannot be read back; "+
+				"write them in place of this line, or delete the line if it has none", ""))
 }
 
 // loadProtected returns protected settings as they were declared before an export, if
@@ -134,7 +147,8 @@ func fits(declared, actual *tree.Node) bool {
 		for _, m := range actual.Members {
 			values[m.Key] = m.Value
 		}
-		return actual.Is(tree.Object) && !slices.ContainsFunc(declared.Members, func(m tree.Member) bool { return !fits(m.Value, values[m.Key]) })
+		return actual.Is(tree.Object) &&
+			!slices.ContainsFunc(declared.Members, func(m tree.Member) bool { return !fits(m.Value, values[m.Key]) })
 	}
 	return jsonvalue.Equal(tree.NewList(declared).JSON(), tree.NewList(actual).JSON())
 }

@@ -47,12 +47,15 @@ func (s *session) readRancher(documents []*tree.Node) {
 func (s *session) aksCluster(config *tree.Node, objectName string) *draft {
 	name := s.text(config, "clusterName")
 	d := s.declare("AKSCluster", cmp.Or(name, objectName), "aks")
-	subscription := s.need(given(subscriptionIn(config)), "subscription", "Rancher keeps it with the cloud credential; give the GUID of the cluster's subscription", sampleGUID)
+	subscription := s.need(given(subscriptionIn(config)), "subscription",
+		"Rancher keeps it with the cloud credential; give the GUID of the cluster's subscription", sampleGUID)
 	group := s.need(s.carry(config, "resourceGroup"), "resourceGroup", "the input names no resource group", "")
 	d.root.Add("subscription", subscription).Add("resourceGroup", group).
-		Add("location", s.need(s.carry(config, "resourceLocation"), "location", "the input has no resourceLocation", "eastus"))
+		Add("location",
+			s.need(s.carry(config, "resourceLocation"), "location", "the input has no resourceLocation", "eastus"))
 	if name != d.name {
-		d.root.Add("clusterName", s.need(s.carry(config, "clusterName"), "clusterName", "the input has no clusterName", ""))
+		d.root.Add("clusterName",
+			s.need(s.carry(config, "clusterName"), "clusterName", "the input has no clusterName", ""))
 	}
 	for _, key := range []string{"kubernetesVersion", "dnsPrefix", "nodeResourceGroup", "tags"} {
 		d.root.Add(key, s.carryText(config, key))
@@ -61,12 +64,14 @@ func (s *session) aksCluster(config *tree.Node, objectName string) *draft {
 	if s.on(config, "managedIdentity") {
 		d.root.Add("identity", s.carry(config, "userAssignedIdentity"))
 	} else {
-		remark(d.root, "Rancher gives this cluster the service principal of its cloud credential; Holdfast would create it with a managed identity")
+		remark(d.root,
+			"Rancher gives this cluster the service principal of its cloud credential; Holdfast would create it with a managed identity")
 	}
 	if s.on(config, "privateCluster") {
 		zone := s.carry(config, "privateDnsZone")
 		if strings.HasPrefix(zone.Scalar(), "/") {
-			remark(zone, "Rancher makes no links or roles for this zone; list the networks of your DNS servers under hubNetworks, and see createRoles")
+			remark(zone,
+				"Rancher makes no links or roles for this zone; list the networks of your DNS servers under hubNetworks, and see createRoles")
 		}
 		d.root.Add("privateCluster", tree.Bool(true)).Add("privateDnsZone", zone)
 		if strings.EqualFold(zone.Scalar(), "none") {
@@ -81,7 +86,9 @@ func (s *session) aksCluster(config *tree.Node, objectName string) *draft {
 	for _, pool := range s.items(config, "nodePools") {
 		pools.Items = append(pools.Items, s.aksPool(pool))
 	}
-	d.root.Add("nodePools", s.need(filled(pools), "nodePools", "the input lists none, as for a cluster that Rancher imported; list them, one with mode: System", ""))
+	d.root.Add("nodePools",
+		s.need(filled(pools), "nodePools",
+			"the input lists none, as for a cluster that Rancher imported; list them, one with mode: System", ""))
 	s.takeOff(config, "imported", "monitoring", "httpApplicationRouting")
 	return d
 }
@@ -106,11 +113,14 @@ func subscriptionIn(config *tree.Node) string {
 }
 
 func (s *session) aksNetwork(config *tree.Node, subscription, group string) *tree.Node {
-	network := tree.NewObject().Add("plugin", s.carry(config, "networkPlugin")).Add("policy", s.carry(config, "networkPolicy"))
+	network := tree.NewObject().Add("plugin", s.carry(config, "networkPlugin")).Add("policy",
+		s.carry(config, "networkPolicy"))
 	for _, key := range []string{"serviceCidr", "dnsServiceIp", "podCidr", "outboundType", "loadBalancerSku"} {
 		network.Add(key, s.carry(config, key))
 	}
-	if slices.ContainsFunc([]string{"virtualNetwork", "subnet"}, func(key string) bool { return config.Get(key).IsEmpty() }) {
+	if slices.ContainsFunc([]string{"virtualNetwork", "subnet"}, func(key string) bool {
+		return config.Get(key).IsEmpty()
+	}) {
 		return network
 	}
 	name := s.text(config, "virtualNetwork")
@@ -120,7 +130,8 @@ func (s *session) aksNetwork(config *tree.Node, subscription, group string) *tre
 }
 
 func (s *session) aksPool(pool *tree.Node) *tree.Node {
-	out := tree.NewObject().Add("name", s.need(s.carryText(pool, "name"), "pool", "the node pool has no name", "")).Add("mode", s.carry(pool, "mode")).
+	out := tree.NewObject().Add("name", s.need(s.carryText(pool, "name"), "pool", "the node pool has no name", "")).Add(
+		"mode", s.carry(pool, "mode")).
 		Add("vmSize", s.need(s.carry(pool, "vmSize"), "vmSize", "the node pool has no vmSize", ""))
 	if s.on(pool, "enableAutoScaling") {
 		out.Add("count", s.carry(pool, "count")).Add("autoscale", tree.NewObject().
@@ -129,13 +140,16 @@ func (s *session) aksPool(pool *tree.Node) *tree.Node {
 	} else {
 		out.Add("count", s.need(s.carry(pool, "count"), "count", "the node pool has no count", "1"))
 	}
-	out.Add("zones", s.carry(pool, "availabilityZones")).Add("kubernetesVersion", s.carryText(pool, "orchestratorVersion"))
+	out.Add("zones", s.carry(pool, "availabilityZones")).Add("kubernetesVersion",
+		s.carryText(pool, "orchestratorVersion"))
 	for _, key := range []string{"osDiskSizeGB", "osDiskType", "maxPods", "maxSurge"} {
 		out.Add(key, s.carry(pool, key))
 	}
-	out.Add("subnet", s.carry(pool, "vnetSubnetID")).Add("labels", s.carryText(pool, "nodeLabels")).Add("taints", s.carry(pool, "nodeTaints"))
+	out.Add("subnet", s.carry(pool, "vnetSubnetID")).Add("labels", s.carryText(pool, "nodeLabels")).Add("taints",
+		s.carry(pool, "nodeTaints"))
 	if os := s.text(pool, "osType"); os != "" && !strings.EqualFold(os, "linux") {
-		out.Add("osType", s.placeholder("osType", "an AKSCluster's pools run Linux, and this one does not; remove the pool", ""))
+		out.Add("osType",
+			s.placeholder("osType", "an AKSCluster's pools run Linux, and this one does not; remove the pool", ""))
 	}
 	return s.account(out, pool, "node pool "+firstWord(out.Get("name").Text))
 }

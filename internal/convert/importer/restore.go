@@ -16,7 +16,8 @@ import (
 var (
 	notedSetFields       = []string{"match", "exclude", "undeclared", "keep", "write", "allowAKSManaged", "rollout"}
 	notedExtensionFields = []string{
-		"autoUpgradeMinorVersion", "enableAutomaticUpgrade", "suppressFailures", "forceUpdateTag", "provisionAfter", "aliases", "requires", "requiredAtCreation",
+		"autoUpgradeMinorVersion", "enableAutomaticUpgrade", "suppressFailures", "forceUpdateTag", "provisionAfter",
+		"aliases", "requires", "requiredAtCreation",
 		"prerequisites",
 	}
 )
@@ -30,7 +31,10 @@ func (s *session) saveOrigin(text string) {
 	s.noted[text] = true
 	for name := range note.Protected {
 		key := strings.ToLower(name)
-		s.origins[key] = append(s.origins[key], origin.Note{Secrets: note.Secrets, Protected: map[string]json.RawMessage{key: note.Protected[name]}})
+		s.origins[key] = append(s.origins[key], origin.Note{
+			Secrets:   note.Secrets,
+			Protected: map[string]json.RawMessage{key: note.Protected[name]},
+		})
 	}
 	key := namesKey(note.Extensions, func(e origin.Extension) string { return e.As })
 	s.exports[key] = append(s.exports[key], note)
@@ -85,10 +89,14 @@ func (s *session) restoreExports(sets []*scaleSet) (others []*scaleSet) {
 
 func alike(sets []*scaleSet) bool {
 	contents := func(set *scaleSet) string {
-		return namesKey(set.extensions, func(e *extension) string { return e.name + " " + jsonvalue.Digest(e.content()) })
+		return namesKey(set.extensions, func(e *extension) string {
+			return e.name + " " + jsonvalue.Digest(e.content())
+		})
 	}
 	first := contents(sets[0])
-	return !slices.ContainsFunc(sets, func(set *scaleSet) bool { return set.os != sets[0].os || contents(set) != first })
+	return !slices.ContainsFunc(sets, func(set *scaleSet) bool {
+		return set.os != sets[0].os || contents(set) != first
+	})
 }
 
 func (s *session) embedded(text json.RawMessage) *tree.Node {
@@ -124,7 +132,10 @@ func (s *session) restore(f *family) {
 		out, fields := declared[at], s.embedded(noted.Fields)
 		if name := fields.Get("name"); name.IsScalar() {
 			if out.Get("type") == nil {
-				out.Members = slices.Insert(out.Members, 2, tree.Member{Key: "type", Value: tree.String(out.Get("name").Text)})
+				out.Members = slices.Insert(out.Members, 2, tree.Member{
+					Key:   "type",
+					Value: tree.String(out.Get("name").Text),
+				})
 			}
 			out.Members[0].Value = s.public("name", name)
 		}
@@ -133,7 +144,8 @@ func (s *session) restore(f *family) {
 				out.Add(key, s.public(key, fields.Get(key)))
 			}
 		}
-		isOpen := cmp.Or(out.Get("protectedSettings"), out.Get("protectedSettingsFromKeyVault"), out.Get("manage")) == nil
+		isOpen := cmp.Or(out.Get("protectedSettings"), out.Get("protectedSettingsFromKeyVault"),
+			out.Get("manage")) == nil
 		if isOpen && fields.Get("protectedSettings").Scalar() == string(spec.ProtectedNone) {
 			out.Add("protectedSettings", tree.String(string(spec.ProtectedNone)))
 		}

@@ -39,7 +39,9 @@ func (v *scaleSet) title() string { return cmp.Or(v.label, v.id.Name) }
 
 // put adds an extension, in place of any of the same name.
 func (v *scaleSet) put(e *extension) (replaced *extension) {
-	at := slices.IndexFunc(v.extensions, func(other *extension) bool { return e.name != "" && strings.EqualFold(other.name, e.name) })
+	at := slices.IndexFunc(v.extensions, func(other *extension) bool {
+		return e.name != "" && strings.EqualFold(other.name, e.name)
+	})
 	if at < 0 {
 		v.extensions = append(v.extensions, e)
 		return nil
@@ -48,7 +50,8 @@ func (v *scaleSet) put(e *extension) (replaced *extension) {
 	return replaced
 }
 
-// readOS takes the operating system that an osType names. Without one the match is wider, so any other text gets a note.
+// readOS takes the operating system that an osType names.
+// Without one the match is wider, so any other text gets a note.
 func (v *scaleSet) readOS(osType string) {
 	switch os := fleet.OS(strings.ToLower(strings.TrimSpace(osType))); {
 	case os == fleet.Linux, os == fleet.Windows:
@@ -113,7 +116,9 @@ func sharedName(sets []*scaleSet) string {
 		return names[0]
 	}
 	words := func(name string) []string {
-		return strings.FieldsFunc(strings.ToLower(strings.TrimRight(name, "0123456789")), func(r rune) bool { return r == '-' || r == '_' })
+		return strings.FieldsFunc(strings.ToLower(strings.TrimRight(name, "0123456789")), func(r rune) bool {
+			return r == '-' || r == '_'
+		})
 	}
 	var shared []string
 	for i, name := range names {

@@ -63,5 +63,6 @@ func (s *session) refer(d *draft, name, what string) *tree.Node {
 }
 
 func (s *session) secretURL(name, what string) *tree.Node {
-	return s.placeholder(name, "store "+what+" in Key Vault, and give its URL: https://VAULT.vault.azure.net/secrets/NAME", sampleSecretURL)
+	return s.placeholder(name,
+		"store "+what+" in Key Vault, and give its URL: https://VAULT.vault.azure.net/secrets/NAME", sampleSecretURL)
 }

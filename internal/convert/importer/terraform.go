@@ -34,7 +34,8 @@ var terraformExtensions = map[string]parentAttribute{
 }
 
 func isTerraform(n *tree.Node) bool {
-	return n.Get("format_version").IsScalar() && (len(n.Members) == 1 || cmp.Or(n.Get("terraform_version"), n.Get("values"), n.Get("planned_values")) != nil)
+	return n.Get("format_version").IsScalar() &&
+		(len(n.Members) == 1 || cmp.Or(n.Get("terraform_version"), n.Get("values"), n.Get("planned_values")) != nil)
 }
 
 // terraformFile is one state or plan.
@@ -110,7 +111,12 @@ func (t *terraformFile) read(resources []resource) (others []string) {
 func (t *terraformFile) resources(module *tree.Node) (all []resource) {
 	for _, n := range t.items(module, "resources") {
 		if !strings.EqualFold(t.text(n, "mode"), "data") && n.Get("deposed_key") == nil {
-			all = append(all, resource{n, strings.ToLower(t.text(n, "type")), t.text(n, "address"), t.text(module, "address")})
+			all = append(all, resource{
+				n,
+				strings.ToLower(t.text(n, "type")),
+				t.text(n, "address"),
+				t.text(module, "address"),
+			})
 		}
 	}
 	for _, child := range t.items(module, "child_modules") {
@@ -171,7 +177,8 @@ func (t *terraformFile) attribute(values, pending *tree.Node, where string, name
 
 // carrier adds a scale set or a machine, as yet without extensions.
 func (t *terraformFile) carrier(r resource, kind fleet.Type, os fleet.OS) *scaleSet {
-	values, pending := t.get(r.Node, "values"), t.pending[r.address]
+	values := t.get(r.Node, "values")
+	pending := t.pending[r.address]
 	set := &scaleSet{id: fleet.ID{Type: kind}, os: os}
 	if id, ok := carrierID(t.text(values, "id")); ok {
 		set.id = id
@@ -179,7 +186,8 @@ func (t *terraformFile) carrier(r resource, kind fleet.Type, os fleet.OS) *scale
 		set.id.Name = t.attribute(values, pending, r.address, "name").Scalar()
 		set.id.Group = t.attribute(values, pending, r.address, "resource_group_name").Scalar()
 		if group, err := fleet.ParseID(t.text(values, "parent_id")); err == nil {
-			set.id.Subscription, set.id.Group = group.Subscription, group.Group
+			set.id.Subscription = group.Subscription
+			set.id.Group = group.Group
 		}
 	}
 	t.byID[set.id.Key()] = set
@@ -189,7 +197,8 @@ func (t *terraformFile) carrier(r resource, kind fleet.Type, os fleet.OS) *scale
 }
 
 func (t *terraformFile) scaleSet(r resource, os fleet.OS) {
-	values, pending := t.get(r.Node, "values"), t.pending[r.address]
+	values := t.get(r.Node, "values")
+	pending := t.pending[r.address]
 	set := t.carrier(r, fleet.ScaleSetType, os)
 	for _, profile := range values.Get("os_profile").Elements() {
 		for _, os := range []fleet.OS{fleet.Linux, fleet.Windows} {
@@ -200,14 +209,17 @@ func (t *terraformFile) scaleSet(r resource, os fleet.OS) {
 	}
 	for i, block := range t.items(values, "extension") {
 		e := t.extension(block, nth(pending.Get("extension"), i), r.address)
-		e.hidden, e.sensitive = true, nth(r.Get("sensitive_values", "extension"), i).Get("settings").Scalar() == "true"
+		e.hidden = true
+		e.sensitive = nth(r.Get("sensitive_values", "extension"), i).Get("settings").Scalar() == "true"
 		t.replace(set, e, block.Line)
 	}
 	switch {
 	case t.root.Get("planned_values") == nil && len(set.extensions) > 0:
-		t.note("Terraform's state lists every extension that it saw on a scale set, others' too, and those without their protected settings; remove what is not yours")
+		t.note(
+			"Terraform's state lists every extension that it saw on a scale set, others' too, and those without their protected settings; remove what is not yours")
 	case pending.Get("extension").Scalar() == "true" && t.links.at(r.address, "extension") != nil:
-		set.notes = append(set.notes, "the extension blocks of "+r.address+" are known only after apply, and are not carried over")
+		set.notes = append(set.notes,
+			"the extension blocks of "+r.address+" are known only after apply, and are not carried over")
 	}
 }
 
@@ -255,23 +267,27 @@ func (t *terraformFile) separate(r resource, parent parentAttribute) {
 func (t *terraformFile) extension(values, pending *tree.Node, where string) *extension {
 	get := func(names ...string) *tree.Node { return t.attribute(values, pending, where, names...) }
 	e := &extension{
-		name: get("name").Scalar(), ExtensionType: fleet.ExtensionType{Publisher: get("publisher").Scalar(), Type: get("type").Scalar()},
+		name:               get("name").Scalar(),
+		ExtensionType:      fleet.ExtensionType{Publisher: get("publisher").Scalar(), Type: get("type").Scalar()},
 		version:            get("type_handler_version").Scalar(),
 		upgradesMinor:      get("auto_upgrade_minor_version", "auto_upgrade_minor_version_enabled"),
 		upgradesItself:     get("automatic_upgrade_enabled"),
 		suppressesFailures: get("failure_suppression_enabled"),
 		tag:                get("force_update_tag", "force_extension_execution_on_change").Scalar(),
 		after:              get("provision_after_extensions", "extensions_to_provision_after_vm_creation"),
-		settings:           get("settings"), protected: get("protected_settings"),
+		settings:           get("settings"),
+		protected:          get("protected_settings"),
 	}
 	for i, name := range e.after.Elements() {
 		if name.Is(tree.Null) {
-			e.after.Items[i] = t.placeholder("provisionAfter", "an extension that "+where+" waits for is known only after apply", "")
+			e.after.Items[i] = t.placeholder("provisionAfter",
+				"an extension that "+where+" waits for is known only after apply", "")
 		}
 	}
 	if vaults := t.items(values, "protected_settings_from_key_vault"); len(vaults) > 0 {
 		later := nth(pending.Get("protected_settings_from_key_vault"), 0)
-		e.vaultURL, e.vaultID = t.attribute(vaults[0], later, where, "secret_url").Scalar(), t.attribute(vaults[0], later, where, "source_vault_id").Scalar()
+		e.vaultURL = t.attribute(vaults[0], later, where, "secret_url").Scalar()
+		e.vaultID = t.attribute(vaults[0], later, where, "source_vault_id").Scalar()
 	}
 	t.accountFor(e, values)
 	return e

@@ -52,7 +52,9 @@ func (l *terraformLinks) at(address, name string) *tree.Node {
 // parents returns the addresses of the resource whose id an attribute gives, the
 // likeliest first. It returns none where the expression has a choice of several.
 func (l *terraformLinks) parents(r resource, attribute string) []string {
-	module, expression, key := r.module, l.at(r.address, attribute), ""
+	module := r.module
+	expression := l.at(r.address, attribute)
+	key := ""
 	if index := r.Get("index"); index != nil {
 		key = "[" + string(index.JSON()) + "]"
 	}

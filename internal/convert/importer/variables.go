@@ -64,7 +64,8 @@ func (s *session) standIns(line []byte, numbers map[variable]int) (out []byte) {
 			head := variableName.FindSubmatch(out[start:])
 			v := variable{string(head[1]), string(out[start+len(head[0]):])}
 			if _, seen := numbers[v]; !seen {
-				numbers[v], s.variables = len(s.variables), append(s.variables, v)
+				numbers[v] = len(s.variables)
+				s.variables = append(s.variables, v)
 			}
 			out = append(out[:start], standIn+strconv.Itoa(numbers[v])+"_"...)
 			continue
@@ -114,7 +115,8 @@ func (s *session) expandText(text string, unquoted bool, depth int) string {
 		if !s.spend(len(value)) {
 			return ""
 		}
-		if last := len(value) - 1; unquoted && found == text && last > 0 && value[0] == value[last] && strings.ContainsAny(value[:1], `"'`) {
+		last := len(value) - 1
+		if unquoted && found == text && last > 0 && value[0] == value[last] && strings.ContainsAny(value[:1], `"'`) {
 			value = value[1:last] // YAML would have taken these quotes
 		}
 		s.defaults = append(s.defaults, v.name)

@@ -136,7 +136,11 @@ func compare(live, declared json.RawMessage) Settings {
 
 // Declared returns what is declared for a type of extension on a scale set, from the
 // first declaration that gives its settings, or else the last that names it. It is empty if none does.
-func Declared(declarations *spec.Declarations, set *fleet.Resource, extensionType fleet.ExtensionType) (found spec.Extension) {
+func Declared(
+	declarations *spec.Declarations,
+	set *fleet.Resource,
+	extensionType fleet.ExtensionType,
+) (found spec.Extension) {
 	for _, declared := range declarations.ExtensionSets {
 		isOfType := func(e spec.Extension) bool { return !e.Absent && e.ExtensionType().Is(extensionType) }
 		i := slices.IndexFunc(declared.Extensions, isOfType)
@@ -164,7 +168,9 @@ func (c *Capture) tagValue(id fleet.ID, name, value string) string {
 		c.notice(id, "its tag %s looks like a secret, so its value is made up", name)
 	}
 	patterns := c.patterns[name]
-	fitting := slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return !spec.Glob(pattern, value) })
+	fitting := slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool {
+		return !spec.Glob(pattern, value)
+	})
 	candidates := slices.Concat(Examples(fitting, fitting), []string{"other", "-", ""})
 	for _, candidate := range candidates {
 		differs := func(pattern string) bool { return spec.Glob(pattern, candidate) != spec.Glob(pattern, value) }
@@ -172,7 +178,8 @@ func (c *Capture) tagValue(id fleet.ID, name, value string) string {
 			return candidate
 		}
 	}
-	c.notice(id, "no made-up value of its tag %s fits the same selectors as the real one; --tag %s keeps that", name, name)
+	c.notice(id, "no made-up value of its tag %s fits the same selectors as the real one; --tag %s keeps that",
+		name, name)
 	return candidates[0]
 }
 

@@ -35,7 +35,8 @@ func (f *Fleet) Write(w io.Writer) error {
 		}
 		lines[i] = string(line)
 	}
-	_, err = fmt.Fprintf(w, "{\"version\": %d, \"tags\": %s, \"scaleSets\": [\n%s\n]}\n", f.Version, tags, strings.Join(lines, ",\n"))
+	_, err = fmt.Fprintf(w, "{\"version\": %d, \"tags\": %s, \"scaleSets\": [\n%s\n]}\n",
+		f.Version, tags, strings.Join(lines, ",\n"))
 	return err
 }
 
@@ -157,7 +158,8 @@ func (r *reader) readScaleSets() error {
 		seen[s.ID().Key()] = true
 		r.instances += s.Instances
 		if len(seen) > maxScaleSets || r.instances > maxInstances {
-			return fmt.Errorf("the fleet passes the limit of %d scale sets or %d instances, so take a part of it", maxScaleSets, maxInstances)
+			return fmt.Errorf("the fleet passes the limit of %d scale sets or %d instances, so take a part of it",
+				maxScaleSets, maxInstances)
 		}
 		r.fleet.ScaleSets = append(r.fleet.ScaleSets, s)
 	}

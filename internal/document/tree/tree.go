@@ -96,8 +96,9 @@ func (n *Node) IsNull() bool { return n.Is(Null) && n.Text != "" }
 
 // IsEmpty reports whether the value holds nothing but nulls, empty text, and lists and objects of those.
 func (n *Node) IsEmpty() bool {
-	return n == nil || n.Text == "" && !slices.ContainsFunc(n.Items, func(item *Node) bool { return !item.IsEmpty() }) &&
-		!slices.ContainsFunc(n.Members, func(m Member) bool { return !m.Value.IsEmpty() })
+	return n == nil ||
+		n.Text == "" && !slices.ContainsFunc(n.Items, func(item *Node) bool { return !item.IsEmpty() }) &&
+			!slices.ContainsFunc(n.Members, func(m Member) bool { return !m.Value.IsEmpty() })
 }
 
 // Get follows keys in any letter case, and returns nil where one is missing.

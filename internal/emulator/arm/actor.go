@@ -29,11 +29,14 @@ func (a Actor) Do(method, path, body string) error {
 }
 
 func (a Actor) execute(method, path string, body []byte) *Error {
-	r := newRequest(method, "https://management.azure.com", path, url.Values{"api-version": {"2024-07-01"}}, http.Header{})
+	r := newRequest(method, "https://management.azure.com", path, url.Values{"api-version": {"2024-07-01"}},
+		http.Header{})
 	if a.cloud.opts.Stack {
 		r.query.Set("api-version", "2015-07-01")
 	}
-	r.body, r.claims, r.byActor = body, identity.NewClaims(a.principal, Audience), true
+	r.body = body
+	r.claims = identity.NewClaims(a.principal, Audience)
+	r.byActor = true
 	_, err := a.cloud.execute(r)
 	return err
 }
@@ -120,7 +123,8 @@ func (a Actor) SetImage(id, image string) error {
 // SetSubnet gives the model one network interface, in the subnet with this resource id.
 func (a Actor) SetSubnet(id, subnet string) error {
 	return a.cloud.withSet(id, func(s *scaleSet) *Error {
-		return a.execute(http.MethodPatch, id, encode(inProfile(interfaces(s.name, subnet), "networkProfile", "networkInterfaceConfigurations")))
+		return a.execute(http.MethodPatch, id,
+			encode(inProfile(interfaces(s.name, subnet), "networkProfile", "networkInterfaceConfigurations")))
 	})
 }
 

@@ -21,7 +21,9 @@ func parseAddress(path string) (a address, valid bool) {
 	if len(parts) < 2 || !strings.EqualFold(parts[0], "subscriptions") || strings.Contains(path, "//") {
 		return a, false
 	}
-	a.subscription, a.kind, a.pattern = parts[1], "Microsoft.Resources", "Microsoft.Resources"
+	a.subscription = parts[1]
+	a.kind = "Microsoft.Resources"
+	a.pattern = "Microsoft.Resources"
 	for i := 0; i < len(parts); i += 2 {
 		key, name := parts[i], ""
 		if i+1 < len(parts) {
@@ -38,9 +40,12 @@ func parseAddress(path string) (a address, valid bool) {
 			continue
 		}
 		if strings.Contains(a.kind, "/") {
-			a.parent, a.nested = here, strings.Contains(strings.ToLower(here), "/providers/")
+			a.parent = here
+			a.nested = strings.Contains(strings.ToLower(here), "/providers/")
 		}
-		a.kind, a.pattern, a.name = a.kind+"/"+key, a.pattern+"/"+key, name
+		a.kind = a.kind + "/" + key
+		a.pattern = a.pattern + "/" + key
+		a.name = name
 		if name != "" {
 			a.pattern += "/*"
 		}

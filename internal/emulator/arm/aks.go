@@ -18,7 +18,11 @@ const (
 
 func init() {
 	defineType(resourceType{
-		name: aksType, validate: checkManagedCluster, stored: storePools, finish: finishManagedCluster, render: renderManagedCluster,
+		name:     aksType,
+		validate: checkManagedCluster,
+		stored:   storePools,
+		finish:   finishManagedCluster,
+		render:   renderManagedCluster,
 		removed: func(c *Cloud, res *resource) {
 			if zone := zoneOf(res); zone != "" {
 				c.discard(zone + "/A/" + hostOf(res))
@@ -62,11 +66,18 @@ func checkManagedCluster(c *Cloud, r *request, old *resource, doc object) *Error
 		"kubernetesVersion": aksVersion, "networkProfile": object{}, "powerState": object{"code": "Running"},
 		"nodeResourceGroup": "MC_" + r.group + "_" + r.at.name + "_" + text(doc, "location"),
 	})
-	fill(dig(properties, "networkProfile"), object{"serviceCidr": "10.0.0.0/16", "dnsServiceIP": "10.0.0.10", "outboundType": "loadBalancer", "loadBalancerSku": "standard"})
+	fill(dig(properties, "networkProfile"), object{
+		"serviceCidr":     "10.0.0.0/16",
+		"dnsServiceIP":    "10.0.0.10",
+		"outboundType":    "loadBalancer",
+		"loadBalancerSku": "standard",
+	})
 	if user := clusterIdentity(doc); user != "" && !c.exists(user) {
 		return invalid("identity")
 	}
-	if err := cmp.Or(needLocation(doc), c.checkRegistered(r.subscription, aksProvider), c.checkZone(doc), c.checkProfiles(r, old, doc)); err != nil || old == nil {
+	err := cmp.Or(needLocation(doc), c.checkRegistered(r.subscription, aksProvider), c.checkZone(doc),
+		c.checkProfiles(r, old, doc))
+	if err != nil || old == nil {
 		return err
 	}
 	if mode := zoneMode(doc); mode != "none" && !strings.EqualFold(mode, zoneMode(old.doc)) {
@@ -96,7 +107,10 @@ func (c *Cloud) checkProfile(cluster, profile object) *Error {
 	for _, readOnly := range []string{"provisioningState", "eTag", "currentOrchestratorVersion"} {
 		delete(profile, readOnly)
 	}
-	fill(profile, object{"orchestratorVersion": text(cluster, "properties", "kubernetesVersion"), "powerState": object{"code": "Running"}})
+	fill(profile, object{
+		"orchestratorVersion": text(cluster, "properties", "kubernetesVersion"),
+		"powerState":          object{"code": "Running"},
+	})
 	if subnet := text(profile, "vnetSubnetID"); subnet != "" && !c.exists(subnet) {
 		return invalid("vnetSubnetID")
 	}
@@ -148,7 +162,8 @@ func renderManagedCluster(c *Cloud, r *request, res *resource, body object) {
 		profile := dig(c.body(r, pool), "properties")
 		profile["name"], profiles = pool.name, append(profiles, profile)
 	}
-	properties["agentPoolProfiles"], properties["currentKubernetesVersion"] = profiles, patchOf(text(properties, "kubernetesVersion"))
+	properties["agentPoolProfiles"], properties["currentKubernetesVersion"] = profiles, patchOf(text(properties,
+		"kubernetesVersion"))
 	if res.unique == "" {
 		return
 	}
@@ -159,7 +174,8 @@ func renderManagedCluster(c *Cloud, r *request, res *resource, body object) {
 }
 
 func checkAgentPool(c *Cloud, r *request, old *resource, doc object) *Error {
-	cluster, profile := c.resource(r.at.parent), dig(doc, "properties")
+	cluster := c.resource(r.at.parent)
+	profile := dig(doc, "properties")
 	switch {
 	case profile == nil:
 		return invalid("properties")
@@ -169,11 +185,15 @@ func checkAgentPool(c *Cloud, r *request, old *resource, doc object) *Error {
 	if err := cmp.Or(c.checkZone(cluster.doc), c.checkProfile(cluster.doc, profile)); err != nil || old == nil {
 		return err
 	}
-	return checkFixed(old.doc, doc, "properties.vmSize", "properties.osDiskSizeGB", "properties.osDiskType", "properties.maxPods",
+	return checkFixed(old.doc, doc, "properties.vmSize", "properties.osDiskSizeGB", "properties.osDiskType",
+		"properties.maxPods",
 		"properties.availabilityZones", "properties.vnetSubnetID")
 }
 
 func renderAgentPool(_ *Cloud, _ *request, res *resource, body object) {
 	delete(body, "etag")
-	merge(dig(body, "properties"), object{"eTag": res.etag, "currentOrchestratorVersion": patchOf(text(body, "properties", "orchestratorVersion"))})
+	merge(dig(body, "properties"), object{
+		"eTag":                       res.etag,
+		"currentOrchestratorVersion": patchOf(text(body, "properties", "orchestratorVersion")),
+	})
 }

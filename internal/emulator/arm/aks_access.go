@@ -29,7 +29,8 @@ func (c *Cloud) DelayRoles(d time.Duration) {
 func (c *Cloud) clusterMay(cluster object, action, id string) bool {
 	principal := text(c.userIdentity(clusterIdentity(cluster)), "principalId")
 	for _, assignment := range c.resourcesOf(assignmentType) {
-		if principalOf(assignment.doc) != principal || !within(id, assignment.parent) || c.now.Sub(assignment.created) < time.Duration(*stateOf[roleDelay](c)) {
+		if principalOf(assignment.doc) != principal || !within(id, assignment.parent) ||
+			c.now.Sub(assignment.created) < time.Duration(*stateOf[roleDelay](c)) {
 			continue
 		}
 		patterns := slices.Clone(builtInActions[roleOf(assignment.doc)])
@@ -83,23 +84,31 @@ func (c *Cloud) checkZone(cluster object) *Error {
 	refuse := func(code, format string, args ...any) *Error {
 		return refusal(http.StatusBadRequest, code, format, args...)
 	}
-	name := regexp.MustCompile(`(?i)^([a-z0-9-]{1,32}\.)?privatelink\.` + regexp.QuoteMeta(apiDomain(text(cluster, "location"))) + `$`)
+	name := regexp.MustCompile(`(?i)^([a-z0-9-]{1,32}\.)?privatelink\.` +
+		regexp.QuoteMeta(apiDomain(text(cluster, "location"))) + `$`)
 	at, _ := parseAddress(zone)
 	switch {
-	case zone == "none" && dig(cluster, "properties", "apiServerAccessProfile")["enablePrivateClusterPublicFQDN"] == false:
-		return refuse("NonePrivateDNSZonePublicFQDNDisabledError", "A private cluster without a zone needs its public FQDN.")
+	case zone == "none" &&
+		dig(cluster, "properties", "apiServerAccessProfile")["enablePrivateClusterPublicFQDN"] == false:
+		return refuse("NonePrivateDNSZonePublicFQDNDisabledError",
+			"A private cluster without a zone needs its public FQDN.")
 	case zone == "" || zone == "system" || zone == "none":
 		return nil
 	case !at.is(zoneType) || !name.MatchString(at.name):
-		return refuse("InvalidPrivateDNSZoneResourceID", "The private DNS zone '%s' is not named for the cluster's region.", zone)
+		return refuse("InvalidPrivateDNSZoneResourceID",
+			"The private DNS zone '%s' is not named for the cluster's region.",
+			zone)
 	case clusterIdentity(cluster) == "":
-		return refuse("SystemAssignedIdentityNotSupportedForCustomPrivateDNSZone", "A custom private DNS zone needs a user-assigned identity.")
+		return refuse("SystemAssignedIdentityNotSupportedForCustomPrivateDNSZone",
+			"A custom private DNS zone needs a user-assigned identity.")
 	case c.resource(zone) == nil:
 		return refuse("PrivateDNSZoneResourceNotFoundError", "The private DNS zone '%s' was not found.", zone)
 	}
 	for _, action := range []string{zoneType + "/read", zoneType + "/write"} {
 		if !c.clusterMay(cluster, action, zone) {
-			return refuse("CustomPrivateDNSZoneMissingPermissionError", "The cluster's identity may not take the action %s on the private DNS zone %s.", action, zone)
+			return refuse("CustomPrivateDNSZoneMissingPermissionError",
+				"The cluster's identity may not take the action %s on the private DNS zone %s.",
+				action, zone)
 		}
 	}
 	return c.checkRegistered(at.subscription, aksProvider)
@@ -111,7 +120,8 @@ func zoneOf(cluster *resource) string {
 	case "none":
 		return ""
 	case "system":
-		return nodeGroupOf(cluster) + "/providers/" + zoneType + "/" + cluster.unique + ".privatelink." + apiDomain(text(cluster.doc, "location"))
+		return nodeGroupOf(cluster) + "/providers/" + zoneType + "/" + cluster.unique + ".privatelink." +
+			apiDomain(text(cluster.doc, "location"))
 	default:
 		return mode
 	}
@@ -150,17 +160,24 @@ func (c *Cloud) publishAPI(cluster *resource) *Error {
 		return nil
 	}
 	fault := c.checkOneZone(zone, network)
-	if !managed && clusterIdentity(cluster.doc) != "" && !c.clusterMay(cluster.doc, virtualNetworkType+"/join/action", network) {
+	if !managed && clusterIdentity(cluster.doc) != "" &&
+		!c.clusterMay(cluster.doc, virtualNetworkType+"/join/action", network) {
 		fault = &Error{Message: "The cluster's identity may not join the virtual network."}
 	}
 	if fault != nil {
-		return &Error{Code: "CreateOrUpdateVirtualNetworkLinkFailed", Message: "The virtual network could not be linked to the zone. " + fault.Message}
+		return &Error{
+			Code:    "CreateOrUpdateVirtualNetworkLinkFailed",
+			Message: "The virtual network could not be linked to the zone. " + fault.Message,
+		}
 	}
 	name := hostOf(cluster)
 	if c.opts.Switches.AKSNamesLinkAfterNetwork {
 		name = path.Base(network)
 	}
-	c.seed(zone+"/virtualNetworkLinks/"+name, object{"location": "global", "properties": object{"virtualNetwork": object{"id": strings.ToLower(network)}}})
+	c.seed(zone+"/virtualNetworkLinks/"+name, object{
+		"location":   "global",
+		"properties": object{"virtualNetwork": object{"id": strings.ToLower(network)}},
+	})
 	return nil
 }
 

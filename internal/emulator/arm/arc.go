@@ -86,19 +86,34 @@ var arcRoutes = map[string]route{
 	"GET machines":   {List, arcType + "/read", nothing, (*Cloud).listArcMachines},
 	"GET " + arcPath: {Get, arcType + "/read", aMachine, (*Cloud).getMachine},
 
-	"GET " + arcPath + "/extensions":      {List, arcType + "/extensions/read", aMachine, (*Cloud).listVMExtensions},
-	"GET " + arcPath + "/extensions/*":    {Get, arcType + "/extensions/read", aMachine, (*Cloud).getVMExtension},
-	"PUT " + arcPath + "/extensions/*":    {Write, arcType + "/extensions/write", aMachine, (*Cloud).putArcExtension},
-	"PATCH " + arcPath + "/extensions/*":  {Write, arcType + "/extensions/write", aMachine, (*Cloud).putArcExtension},
-	"DELETE " + arcPath + "/extensions/*": {Write, arcType + "/extensions/delete", aMachine, (*Cloud).deleteArcExtension},
+	"GET " + arcPath + "/extensions":     {List, arcType + "/extensions/read", aMachine, (*Cloud).listVMExtensions},
+	"GET " + arcPath + "/extensions/*":   {Get, arcType + "/extensions/read", aMachine, (*Cloud).getVMExtension},
+	"PUT " + arcPath + "/extensions/*":   {Write, arcType + "/extensions/write", aMachine, (*Cloud).putArcExtension},
+	"PATCH " + arcPath + "/extensions/*": {Write, arcType + "/extensions/write", aMachine, (*Cloud).putArcExtension},
+	"DELETE " + arcPath + "/extensions/*": {
+		Write,
+		arcType + "/extensions/delete",
+		aMachine,
+		(*Cloud).deleteArcExtension,
+	},
 
 	"GET " + arcPath + tagsBelow:    {Get, tagsType + "/read", aMachine, (*Cloud).getTags},
 	"PUT " + arcPath + tagsBelow:    {Write, tagsType + "/write", aMachine, (*Cloud).writeTags},
 	"PATCH " + arcPath + tagsBelow:  {Write, tagsType + "/write", aMachine, (*Cloud).writeTags},
 	"DELETE " + arcPath + tagsBelow: {Write, tagsType + "/delete", aMachine, (*Cloud).writeTags},
 
-	"GET locations/*/operationstatus/*":  {Poll, arcProvider + "/locations/operationstatus/read", nothing, (*Cloud).poll},
-	"GET locations/*/operationresults/*": {Poll, arcProvider + "/locations/operationresults/read", nothing, (*Cloud).poll},
+	"GET locations/*/operationstatus/*": {
+		Poll,
+		arcProvider + "/locations/operationstatus/read",
+		nothing,
+		(*Cloud).poll,
+	},
+	"GET locations/*/operationresults/*": {
+		Poll,
+		arcProvider + "/locations/operationresults/read",
+		nothing,
+		(*Cloud).poll,
+	},
 }
 
 func init() {
@@ -119,7 +134,9 @@ func init() {
 			delete(body, "etag")
 			body["resources"] = c.machineExtensions(i, true)
 			merge(dig(body, "properties"), object{
-				"vmId": i.vmID, "status": string(i.arc.status), "lastStatusChange": i.arc.changed.UTC().Format(time.RFC3339),
+				"vmId":               i.vmID,
+				"status":             string(i.arc.status),
+				"lastStatusChange":   i.arc.changed.UTC().Format(time.RFC3339),
 				"agentConfiguration": i.arc.agent.configuration(),
 			})
 		},
@@ -132,7 +149,10 @@ func (c *Cloud) listArcMachines(r *request) (response, *Error) {
 		return response{}, err
 	}
 	machines := c.singles[singlesKey(r.scope(), arcType)]
-	return page(r, c.opts.PageSize, machines, func(i *instance) int { return i.serial }, func(b []byte, i *instance) []byte {
+	return page(r, c.opts.PageSize, machines, func(i *instance) int { return i.serial }, func(
+		b []byte,
+		i *instance,
+	) []byte {
 		body := c.vmBody(r, i)
 		c.spellInList(r, i, body)
 		delete(body, "resources")

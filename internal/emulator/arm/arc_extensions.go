@@ -20,9 +20,12 @@ const ArcBuild = ".3"
 func (c *Cloud) newArcExtension(name string, p properties, old *extension) (*extension, *Error) {
 	if p.SuppressFailures != nil || p.ProvisionAfter != nil || p.KeyVault != nil {
 		if !c.opts.Switches.ArcDropsUnknownMembers {
-			return nil, badRequest("An Arc extension has no suppressFailures, provisionAfterExtensions or protectedSettingsFromKeyVault.")
+			return nil, badRequest(
+				"An Arc extension has no suppressFailures, provisionAfterExtensions or protectedSettingsFromKeyVault.")
 		}
-		p.SuppressFailures, p.ProvisionAfter, p.KeyVault = nil, nil, nil
+		p.SuppressFailures = nil
+		p.ProvisionAfter = nil
+		p.KeyVault = nil
 	}
 	p.Version = cmp.Or(p.Version, "1.0"+ArcBuild)
 	if majorMinor.MatchString(p.Version) && !c.opts.Switches.ArcKeepsShortVersion {
@@ -56,7 +59,8 @@ func (c *Cloud) admitToArc(r *request, e *extension) *Error {
 	}
 	if slices.ContainsFunc(i.installed, func(x *installed) bool { return x.op != nil && x.sharesHandler(e) }) {
 		return refusal(http.StatusConflict, "HCRP409",
-			"An extension of type %s is still processing. Only one instance of an extension may be in progress at a time for the same resource.", e.Type)
+			"An extension of type %s is still processing. Only one instance of an extension may be in progress at a time for the same resource.",
+			e.Type)
 	}
 	return nil
 }
@@ -71,7 +75,8 @@ func (c *Cloud) putArcExtension(r *request) (response, *Error) {
 	if err != nil {
 		return response{}, err
 	}
-	if err := cmp.Or(c.checkApproved(e), c.admitToArc(r, e), checkList(i.id, i.model.os(), i.extensions().with(e))); err != nil {
+	if err := cmp.Or(c.checkApproved(e), c.admitToArc(r, e),
+		checkList(i.id, i.model.os(), i.extensions().with(e))); err != nil {
 		return response{}, err
 	}
 	if !r.takesEffect() {
@@ -99,7 +104,12 @@ func (c *Cloud) deleteArcExtension(r *request) (response, *Error) {
 }
 
 func (c *Cloud) beginOnArc(r *request, x *installed) *operation {
-	op := &operation{id: uuid.NewString(), status: inProgress, started: c.now, work: work{origin: r.origin(), fault: r.fault}}
+	op := &operation{
+		id:      uuid.NewString(),
+		status:  inProgress,
+		started: c.now,
+		work:    work{origin: r.origin(), fault: r.fault},
+	}
 	c.operations[op.id], r.op, x.op = op, op, op
 	op.cleanUp = func() { x.op = nil }
 	c.scheduleOnArc(r.instance, x)
@@ -125,7 +135,10 @@ func (c *Cloud) scheduleOnArc(i *instance, x *installed) {
 		}
 		left := op.started.Add(ExtensionTimeBudget).Sub(c.now)
 		op.timer = c.in(max(left, 0), func() {
-			x.state, x.hung, x.blocked, x.at = Failed, false, true, c.now
+			x.state = Failed
+			x.hung = false
+			x.blocked = true
+			x.at = c.now
 			x.message = "The extension did not report a final status in time."
 			c.endOnArc(i, x)
 		})
@@ -159,7 +172,8 @@ func (c *Cloud) endOnArc(i *instance, x *installed) {
 	}
 	op.result = new(c.machineExtension(i, x, true))
 	if report := x.arcView().Status; err == nil && x.state == Failed {
-		status, err = Failed, &Error{Code: report.Code, Message: report.Message}
+		status = Failed
+		err = &Error{Code: report.Code, Message: report.Message}
 	}
 	c.conclude(op, status, err)
 }

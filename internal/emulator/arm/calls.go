@@ -82,8 +82,16 @@ func (c *Cloud) ResetCalls() { c.locked(func() { c.calls = nil }) }
 
 func (c *Cloud) describe(r *request, status int) Call {
 	call := Call{
-		Time: c.now, Principal: r.claims.Principal, Method: r.method, Path: r.path, Kind: r.route.kind, Action: r.route.action,
-		IfMatch: r.header.Get("If-Match"), CorrelationID: r.correlationID, Body: string(r.body), Status: status,
+		Time:          c.now,
+		Principal:     r.claims.Principal,
+		Method:        r.method,
+		Path:          r.path,
+		Kind:          r.route.kind,
+		Action:        r.route.action,
+		IfMatch:       r.header.Get("If-Match"),
+		CorrelationID: r.correlationID,
+		Body:          string(r.body),
+		Status:        status,
 	}
 	if call.Kind == Poll {
 		return call
@@ -103,7 +111,8 @@ func (c *Cloud) describe(r *request, status int) Call {
 func (c *Cloud) record(r *request, status int) Call {
 	call := c.describe(r, status)
 	if limit := c.opts.CallLogLimit; limit >= 0 {
-		if c.calls = append(c.calls, call); limit > 0 && len(c.calls) > limit {
+		c.calls = append(c.calls, call)
+		if limit > 0 && len(c.calls) > limit {
 			c.calls = c.calls[1:]
 		}
 	}

@@ -66,13 +66,17 @@ func everyVersion() (versions []string) {
 }
 
 func (c *Cloud) listVersions(r *request) (response, *Error) {
-	region, publisher, extensionType := r.parts[1], r.parts[3], r.parts[7]
+	region := r.parts[1]
+	publisher := r.parts[3]
+	extensionType := r.parts[7]
 	versions := stateOf[catalogue](c).versions(region, publisher, extensionType)
 	if len(versions) == 0 && !c.opts.Switches.CatalogueListsNothing {
-		return response{}, refusal(http.StatusNotFound, "NotFound", "The extension type was not found in this location.")
+		return response{}, refusal(http.StatusNotFound, "NotFound",
+			"The extension type was not found in this location.")
 	}
 	slices.Sort(versions)
-	parent := fmt.Sprintf("/Subscriptions/%s/Providers/Microsoft.Compute/Locations/%s/Publishers/%s/ArtifactTypes/VMExtension/Types/%s",
+	parent := fmt.Sprintf(
+		"/Subscriptions/%s/Providers/Microsoft.Compute/Locations/%s/Publishers/%s/ArtifactTypes/VMExtension/Types/%s",
 		r.subscription, region, publisher, extensionType)
 	list := []object{}
 	for _, version := range slices.Compact(versions) {

@@ -132,7 +132,15 @@ func (c *Cloud) FailExtension(id, instanceID, name, message string) error {
 		if x == nil {
 			return c.notFound(i.resourceID() + "/extensions/" + name)
 		}
-		*x = installed{extension: x.extension, own: x.own, tags: x.tags, op: x.op, state: Failed, message: message, at: c.now}
+		*x = installed{
+			extension: x.extension,
+			own:       x.own,
+			tags:      x.tags,
+			op:        x.op,
+			state:     Failed,
+			message:   message,
+			at:        c.now,
+		}
 		return nil
 	})
 }

@@ -17,9 +17,24 @@ const (
 func init() {
 	defineType(resourceType{name: deploymentType, immediate: true, render: renderDeployment})
 	defineRoute("PUT "+deploymentType+"/*", route{Write, deploymentType + "/write", nothing, (*Cloud).deploy})
-	defineRoute("POST "+deploymentType+"/*/cancel", route{Write, deploymentType + "/cancel/action", nothing, (*Cloud).cancelDeployment})
-	defineRoute("GET "+deploymentType+"/*/operations", route{List, deploymentType + "/operations/read", nothing, (*Cloud).listTasks})
-	defineRoute("GET "+deploymentType+"/*/operationStatuses/*", route{Poll, deploymentType + "/operationstatuses/read", nothing, (*Cloud).poll})
+	defineRoute("POST "+deploymentType+"/*/cancel", route{
+		Write,
+		deploymentType + "/cancel/action",
+		nothing,
+		(*Cloud).cancelDeployment,
+	})
+	defineRoute("GET "+deploymentType+"/*/operations", route{
+		List,
+		deploymentType + "/operations/read",
+		nothing,
+		(*Cloud).listTasks,
+	})
+	defineRoute("GET "+deploymentType+"/*/operationStatuses/*", route{
+		Poll,
+		deploymentType + "/operationstatuses/read",
+		nothing,
+		(*Cloud).poll,
+	})
 }
 
 // deployment puts a template's resources, each once those that it depends on
@@ -39,14 +54,17 @@ func (c *Cloud) deploy(r *request) (response, *Error) {
 	}
 	old := c.resource(r.at.id)
 	if old != nil && old.op != nil {
-		return response{}, refusal(http.StatusConflict, "DeploymentActive", "Unable to edit or replace deployment '%s': a previous deployment is still active.", old.name)
+		return response{}, refusal(http.StatusConflict, "DeploymentActive",
+			"Unable to edit or replace deployment '%s': a previous deployment is still active.",
+			old.name)
 	}
 	d, history, err := c.readDeployment(r)
 	if err != nil {
 		return response{}, err
 	}
 	status := http.StatusOK
-	if r.creates = old == nil; r.creates {
+	r.creates = old == nil
+	if r.creates {
 		status = http.StatusCreated
 	}
 	if !r.takesEffect() {
@@ -66,7 +84,8 @@ func (c *Cloud) readDeployment(r *request) (d *deployment, history object, refus
 		return nil, nil, unreadable(err)
 	}
 	if r.group == "" || len(r.at.name) > 64 || !strings.EqualFold(body.Properties.Mode, "Incremental") {
-		return nil, nil, badRequest("The local Azure takes only incremental deployments to a resource group, with a name of at most 64 characters.")
+		return nil, nil, badRequest(
+			"The local Azure takes only incremental deployments to a resource group, with a name of at most 64 characters.")
 	}
 	values, shown, err := body.bind()
 	if err != nil {
@@ -109,10 +128,12 @@ func (c *Cloud) advanceDeployment(d *deployment) {
 	var failures []*Error
 	busy := false
 	for _, t := range d.tasks {
-		if t.state == "" && !d.cancelled && !slices.ContainsFunc(t.waits, func(other *task) bool { return other.state != Succeeded }) {
+		if t.state == "" && !d.cancelled &&
+			!slices.ContainsFunc(t.waits, func(other *task) bool { return other.state != Succeeded }) {
 			c.startTask(d, t)
 		}
-		if busy = busy || t.state == running; t.err != nil {
+		busy = busy || t.state == running
+		if t.err != nil {
 			failures = append(failures, t.err)
 		}
 	}

@@ -41,11 +41,15 @@ func badRequest(format string, args ...any) *Error {
 }
 
 func invalid(target string) *Error {
-	return refusal(http.StatusBadRequest, "InvalidParameter", "The value of parameter %s is invalid.", target).at(target)
+	return refusal(http.StatusBadRequest, "InvalidParameter", "The value of parameter %s is invalid.",
+		target).at(target)
 }
 
 func inactiveInstance(id string) *Error {
-	return refusal(http.StatusBadRequest, "InvalidParameter", "The id %s is not an active instanceId of this scale set.", id).at("instanceIds")
+	return refusal(http.StatusBadRequest, "InvalidParameter",
+		"The id %s is not an active instanceId of this scale set.",
+		id).at(
+		"instanceIds")
 }
 
 func notAllowed(format string, args ...any) *Error {
@@ -53,7 +57,8 @@ func notAllowed(format string, args ...any) *Error {
 }
 
 func unchangeable(property string) *Error {
-	return refusal(http.StatusConflict, "PropertyChangeNotAllowed", "Changing property '%s' is not allowed.", property).at(property)
+	return refusal(http.StatusConflict, "PropertyChangeNotAllowed", "Changing property '%s' is not allowed.",
+		property).at(property)
 }
 
 func markedForDeletion(name string) *Error {
@@ -73,7 +78,10 @@ func notRunning() *Error {
 }
 
 func agentSilent(name string) *Error {
-	return &Error{Code: "VMAgentStatusCommunicationError", Message: fmt.Sprintf("VM '%s' has not reported status for VM agent or extensions.", name)}
+	return &Error{
+		Code:    "VMAgentStatusCommunicationError",
+		Message: fmt.Sprintf("VM '%s' has not reported status for VM agent or extensions.", name),
+	}
 }
 
 func noRollingUpgrade(name string) *Error {

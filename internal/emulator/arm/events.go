@@ -76,11 +76,18 @@ func (c *Cloud) queue(o origin, status string) {
 		o.subject = strings.Replace(o.subject, "/resourceGroups/", "/resourcegroups/", 1)
 	}
 	event := object{"id": uuid.NewString(), "subject": o.subject, "data": o.data(status)}
-	topic, at := "/subscriptions/"+o.subscription, c.now.UTC().Format("2006-01-02T15:04:05.0000000Z")
+	topic := "/subscriptions/" + o.subscription
+	at := c.now.UTC().Format("2006-01-02T15:04:05.0000000Z")
 	if c.opts.Switches.CloudEvents {
 		merge(event, object{"source": topic, "type": o.eventType(status), "time": at, "specversion": "1.0"})
 	} else {
-		merge(event, object{"topic": topic, "eventType": o.eventType(status), "eventTime": at, "dataVersion": "2", "metadataVersion": "1"})
+		merge(event, object{
+			"topic":           topic,
+			"eventType":       o.eventType(status),
+			"eventTime":       at,
+			"dataVersion":     "2",
+			"metadataVersion": "1",
+		})
 	}
 	for range 1 + c.events.repeat {
 		c.events.queued = append(c.events.queued, encode(event))

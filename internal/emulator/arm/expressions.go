@@ -160,7 +160,8 @@ func (e evaluator) call(name string, arguments []string) (any, error) {
 func resourceID(scope, kind string, names []string) (string, error) {
 	types := strings.Split(kind, "/")
 	if len(types) != len(names)+1 {
-		return "", fmt.Errorf("the type '%s' and the name '%s' have different segment lengths", kind, strings.Join(names, "/"))
+		return "", fmt.Errorf("the type '%s' and the name '%s' have different segment lengths",
+			kind, strings.Join(names, "/"))
 	}
 	id := scope + "/providers/" + types[0]
 	for i, name := range names {

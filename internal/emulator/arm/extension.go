@@ -62,7 +62,8 @@ func (e *extension) reportsHealth() bool {
 }
 
 func (e *extension) requiredAtCreation() bool {
-	return strings.EqualFold(e.Publisher, "Microsoft.Azure.ServiceFabric") && strings.HasSuffix(strings.ToLower(e.Type), "node")
+	return strings.EqualFold(e.Publisher, "Microsoft.Azure.ServiceFabric") &&
+		strings.HasSuffix(strings.ToLower(e.Type), "node")
 }
 
 // isDurableFabricNode reports whether Service Fabric watches over an OS upgrade, in place of a health signal.

@@ -7,7 +7,12 @@ import (
 )
 
 func (c *Cloud) extensionResource(s *scaleSet, e *extension) extensionBody {
-	body := extensionBody{Name: e.name, ID: s.id + "/extensions/" + e.name, Type: setType + "/extensions", Properties: e.public(c.opts.Switches)}
+	body := extensionBody{
+		Name:       e.name,
+		ID:         s.id + "/extensions/" + e.name,
+		Type:       setType + "/extensions",
+		Properties: e.public(c.opts.Switches),
+	}
 	body.Properties.ProvisioningState = c.extensionState(s, e)
 	return body
 }
@@ -36,7 +41,8 @@ func (c *Cloud) readExtension(r *request, old *extension) (e *extension, sent ex
 	if r.onMachine() && r.method == http.MethodPut && sent.Location == "" {
 		return nil, sent, locationRequired()
 	}
-	p, erase := sent.Properties.mergedWith(old), c.opts.Switches.ExtensionPutErasesProtected
+	p := sent.Properties.mergedWith(old)
+	erase := c.opts.Switches.ExtensionPutErasesProtected
 	if r.method == http.MethodPatch {
 		if old == nil {
 			return nil, sent, c.notFound(r.path)

@@ -82,7 +82,8 @@ func (f *Fault) answer(c *Cloud) *Error {
 		return c.throttled(f.Limit, 0, cmp.Or(f.RetryAfter, time.Second))
 	}
 	err := f.failure("InternalServerError")
-	err.Status, err.RetryAfter = cmp.Or(f.Status, http.StatusInternalServerError), f.RetryAfter
+	err.Status = cmp.Or(f.Status, http.StatusInternalServerError)
+	err.RetryAfter = f.RetryAfter
 	return err
 }
 

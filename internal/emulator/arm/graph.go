@@ -124,7 +124,8 @@ func (c *Cloud) graphAnswer(r *request, sent graphRequest, asked string) ([]obje
 	return rows, nil
 }
 
-// graphOffset reads a token, which holds only with the same query and scope. It is an offset, so rows can shift between pages.
+// graphOffset reads a token, which holds only with the same query and scope.
+// It is an offset, so rows can shift between pages.
 func graphOffset(token, asked string) (int, *Error) {
 	if token == "" {
 		return 0, nil
@@ -140,7 +141,13 @@ func graphOffset(token, asked string) (int, *Error) {
 
 func graphPage(rows []object, from, size int, asked string) (response, *Error) {
 	shown := append([]object{}, rows[from:min(from+size, len(rows))]...)
-	body := object{"totalRecords": len(rows), "count": len(shown), "data": shown, "facets": []any{}, "resultTruncated": "false"}
+	body := object{
+		"totalRecords":    len(rows),
+		"count":           len(shown),
+		"data":            shown,
+		"facets":          []any{},
+		"resultTruncated": "false",
+	}
 	if next := from + len(shown); next < len(rows) {
 		if shown[0]["id"] == nil {
 			body["resultTruncated"] = "true" // only rows with an id can be paged
@@ -150,7 +157,9 @@ func graphPage(rows []object, from, size int, asked string) (response, *Error) {
 	}
 	answer := encode(body)
 	if len(answer) > graphMostBytes {
-		return response{}, refusal(http.StatusBadRequest, "ResponsePayloadTooLarge", "The answer is larger than %d bytes.", graphMostBytes)
+		return response{}, refusal(http.StatusBadRequest, "ResponsePayloadTooLarge",
+			"The answer is larger than %d bytes.",
+			graphMostBytes)
 	}
 	return response{status: http.StatusOK, body: answer}, nil
 }

@@ -59,7 +59,9 @@ func (q *kql) run(table iter.Seq[object]) []object {
 		groups[key][q.list.name] = slices.Insert(groups[key][q.list.name].([]any), 0, q.list.value(row))
 	}
 	if q.order != "" {
-		slices.SortStableFunc(rows, func(a, b object) int { return strings.Compare(text(a, q.order), text(b, q.order)) })
+		slices.SortStableFunc(rows, func(a, b object) int {
+			return strings.Compare(text(a, q.order), text(b, q.order))
+		})
 	}
 	return rows
 }
@@ -92,7 +94,8 @@ func parseKQL(query string) (*kql, error) {
 		var names []string
 		p.commas(func() {
 			column := p.column()
-			q.project, names = append(q.project, column), append(names, column.name)
+			q.project = append(q.project, column)
+			names = append(names, column.name)
 		})
 		p.columns = names
 	}

@@ -16,7 +16,11 @@ func (c *Cloud) visibleGraphRows(r *request, subscriptions []string) iter.Seq[ob
 	g := stateOf[graphState](c)
 	readable := map[string]bool{}
 	for _, kind := range graphTypes {
-		readable[strings.ToLower(kind)] = c.authorize(&request{claims: r.claims, route: route{action: kind + "/read"}, generic: true}) == nil
+		readable[strings.ToLower(kind)] = c.authorize(&request{
+			claims:  r.claims,
+			route:   route{action: kind + "/read"},
+			generic: true,
+		}) == nil
 	}
 	return func(yield func(object) bool) {
 		for _, subscription := range subscriptions {
@@ -56,7 +60,8 @@ func (c *Cloud) graphRows(subscription string) (rows []object) {
 	}
 	decoded := map[*extension]object{}
 	for _, i := range machines {
-		kind, properties := strings.ToLower(vmType), object{"vmId": i.vmID, "provisioningState": i.state()}
+		kind := strings.ToLower(vmType)
+		properties := object{"vmId": i.vmID, "provisioningState": i.state()}
 		if i.arc != nil {
 			kind, properties["status"] = strings.ToLower(arcType), string(i.arc.status)
 		} else {
@@ -74,7 +79,12 @@ func (c *Cloud) graphRows(subscription string) (rows []object) {
 			if i.arc != nil {
 				properties["instanceView"] = clone(object{"status": x.arcView().Status})
 			}
-			rows = append(rows, object{"id": parent + "/extensions/" + x.name, "name": x.name, "type": kind + "/extensions", "properties": properties})
+			rows = append(rows, object{
+				"id":         parent + "/extensions/" + x.name,
+				"name":       x.name,
+				"type":       kind + "/extensions",
+				"properties": properties,
+			})
 		}
 	}
 	return rows

@@ -62,7 +62,9 @@ func (c *Cloud) receive(r *request, w http.ResponseWriter, hr *http.Request) *Er
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, hr.Body, maxBody))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return refusal(http.StatusRequestEntityTooLarge, "RequestEntityTooLarge", "The request is larger than %d bytes.", maxBody)
+		return refusal(http.StatusRequestEntityTooLarge, "RequestEntityTooLarge",
+			"The request is larger than %d bytes.",
+			maxBody)
 	} else if err != nil {
 		return unreadable(err)
 	}
@@ -102,7 +104,8 @@ func (r *request) send(w http.ResponseWriter, answer response) {
 	h.Set("X-Ms-Request-Id", uuid.NewString())
 	if r.tokensLeft != nil {
 		h.Set("X-Ms-Ratelimit-Remaining-Resource",
-			fmt.Sprintf("Microsoft.Compute/%s;%d,Microsoft.Compute/VmssQueuedVMOperations;0", writePolicy, *r.tokensLeft))
+			fmt.Sprintf("Microsoft.Compute/%s;%d,Microsoft.Compute/VmssQueuedVMOperations;0",
+				writePolicy, *r.tokensLeft))
 	}
 	if len(answer.body) > 0 {
 		h.Set("Content-Type", "application/json; charset=utf-8")
@@ -118,7 +121,10 @@ func metadata(base string) []byte {
 		"resourceManager":          base + "/",
 		"microsoftGraphResourceId": base + "/graph/",
 		"authentication": object{
-			"loginEndpoint": base + "/login", "audiences": []string{Audience}, "tenant": "common", "identityProvider": "AAD",
+			"loginEndpoint":    base + "/login",
+			"audiences":        []string{Audience},
+			"tenant":           "common",
+			"identityProvider": "AAD",
 		},
 		"suffixes": object{"keyVaultDns": "vault.localhost", "storage": "storage.localhost"},
 	})

@@ -266,7 +266,8 @@ func (c *Cloud) endHanging(i *instance, timedOut bool) {
 		x.hung, x.timedOut, x.at = false, timedOut, c.now
 		x.state, x.message = Succeeded, enableSucceeded
 		if timedOut {
-			x.state, x.message = Failed, "The extension did not report a final status in time."
+			x.state = Failed
+			x.message = "The extension did not report a final status in time."
 		}
 	}
 	if i.arc != nil {

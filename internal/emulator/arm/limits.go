@@ -31,7 +31,8 @@ type computeLimit struct {
 type limits struct{ buckets map[string]*bucket }
 
 func (c *Cloud) limitBucket(key ...string) *bucket {
-	l, name := stateOf[limits](c), strings.ToLower(strings.Join(key, " "))
+	l := stateOf[limits](c)
+	name := strings.ToLower(strings.Join(key, " "))
 	if l.buckets == nil {
 		l.buckets = map[string]*bucket{}
 	}
@@ -52,13 +53,15 @@ func (c *Cloud) chargeSubscription(r *request) *Error {
 	case http.MethodDelete:
 		class = "deletes"
 	}
-	b, limit := c.limitBucket(r.subscription, r.claims.ObjectID, class), subscriptionRates[class]
+	b := c.limitBucket(r.subscription, r.claims.ObjectID, class)
+	limit := subscriptionRates[class]
 	wait := b.takeAt(limit, c.now)
 	r.remaining = http.Header{}
 	r.remaining.Set("X-Ms-Ratelimit-Remaining-Subscription-"+class, strconv.Itoa(b.leftAt(limit, c.now)))
 	if wait > 0 {
 		err := refusal(http.StatusTooManyRequests, "SubscriptionRequestsThrottled",
-			"Number of '%s' requests for subscription '%s' actor '%s' exceeded. Please try again later.", class, r.subscription, r.claims.ObjectID)
+			"Number of '%s' requests for subscription '%s' actor '%s' exceeded. Please try again later.",
+			class, r.subscription, r.claims.ObjectID)
 		err.RetryAfter = wait
 		return err
 	}
@@ -100,5 +103,6 @@ func (c *Cloud) chargeCompute(r *request) *Error {
 	case r.set != nil:
 		key = r.set.id
 	}
-	return cmp.Or(take(limit.resource, key, "Resource"), take(limit.subscription, r.subscription, "SubscriptionMaximum"))
+	return cmp.Or(take(limit.resource, key, "Resource"),
+		take(limit.subscription, r.subscription, "SubscriptionMaximum"))
 }

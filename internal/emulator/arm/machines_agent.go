@@ -42,7 +42,10 @@ func (c *Cloud) awaitAgent(i *instance) {
 		i.unreported = true
 		for _, x := range i.installed {
 			if x.pending() {
-				x.state, x.unreported, x.hung, x.at = Failed, true, false, c.now
+				x.state = Failed
+				x.unreported = true
+				x.hung = false
+				x.at = c.now
 			}
 		}
 		c.progress(i.set)
@@ -68,7 +71,8 @@ func (c *Cloud) agentView(i *instance) object {
 		return object{"statuses": []status{ready}}
 	}
 	agent, handler := ready, ready
-	agent.Message, agent.Time = "Guest Agent is running", stamp(c.now)
+	agent.Message = "Guest Agent is running"
+	agent.Time = stamp(c.now)
 	handler.Message = "Plugin enabled"
 	view := object{"vmAgentVersion": "2.9.1.1", "statuses": []status{agent}}
 	var handlers []handlerView

@@ -49,7 +49,8 @@ func (c *Cloud) AddPlatformExtension(id string, e Extension) error {
 		}
 		c.install(i, added[0], true)
 		c.run(i, i.find(e.Name))
-		c.raiseAsPlatform(i, i.set.single.rules.name+"/extensions/write", i.set.id+"/extensions/"+e.Name, http.MethodPut)
+		c.raiseAsPlatform(i, i.set.single.rules.name+"/extensions/write", i.set.id+"/extensions/"+e.Name,
+			http.MethodPut)
 		return nil
 	})
 }
@@ -59,7 +60,13 @@ func (c *Cloud) raiseAsPlatform(i *instance, action, subject, method string) {
 		return
 	}
 	c.raise(origin{
-		claims: identity.NewClaims(Platform, Audience), action: action, subject: subject, subscription: i.set.subscription,
-		method: method, url: "https://management.azure.com" + subject, correlationID: uuid.NewString(), clientID: uuid.NewString(),
+		claims:        identity.NewClaims(Platform, Audience),
+		action:        action,
+		subject:       subject,
+		subscription:  i.set.subscription,
+		method:        method,
+		url:           "https://management.azure.com" + subject,
+		correlationID: uuid.NewString(),
+		clientID:      uuid.NewString(),
 	}, Succeeded)
 }

@@ -48,16 +48,23 @@ func (x *installed) view() *extensionView {
 	case Failed:
 		s.Code += "/1"
 	default:
-		s.Code, s.DisplayStatus = provisioningCode("Transitioning"), "Transitioning"
+		s.Code = provisioningCode("Transitioning")
+		s.DisplayStatus = "Transitioning"
 	}
-	return &extensionView{Name: x.name, Type: x.handler(), Version: cmp.Or(x.running, x.Version+".0.0"), Statuses: []status{s}}
+	return &extensionView{
+		Name:     x.name,
+		Type:     x.handler(),
+		Version:  cmp.Or(x.running, x.Version+".0.0"),
+		Statuses: []status{s},
+	}
 }
 
 // machineView is an instance view. The agent of a stopped machine reports nothing, like a silent one.
 func (c *Cloud) machineView(i *instance) object {
 	provisioning := provisioningStatus(i.state(), c.now)
 	if err := i.failure(); err != nil && i.state() == Failed {
-		provisioning.Code, provisioning.Message = provisioning.Code+"/"+err.Code, err.Message
+		provisioning.Code = provisioning.Code + "/" + err.Code
+		provisioning.Message = err.Message
 	}
 	view := object{"statuses": []status{provisioning, i.powerStatus()}}
 	if i.domains != nil {
@@ -80,9 +87,16 @@ func (c *Cloud) machineView(i *instance) object {
 		view["extensions"] = reports
 	}
 	if signal {
-		health := status{Code: "HealthState/healthy", Level: "Info", DisplayStatus: "The VM is reported as healthy.", Time: stamp(c.now)}
+		health := status{
+			Code:          "HealthState/healthy",
+			Level:         "Info",
+			DisplayStatus: "The VM is reported as healthy.",
+			Time:          stamp(c.now),
+		}
 		if !i.healthy() {
-			health.Code, health.Level, health.DisplayStatus = "HealthState/unhealthy", "Error", "The VM is reported as unhealthy."
+			health.Code = "HealthState/unhealthy"
+			health.Level = "Error"
+			health.DisplayStatus = "The VM is reported as unhealthy."
 		}
 		view["vmHealth"] = object{"status": health}
 	}
@@ -115,7 +129,8 @@ func (c *Cloud) machineExtension(i *instance, x *installed, withView bool) exten
 	body.Properties.ProvisioningState = x.state
 	switch {
 	case i.arc != nil:
-		body.Type, body.Properties.InstanceView = arcType+"/extensions", x.arcView()
+		body.Type = arcType + "/extensions"
+		body.Properties.InstanceView = x.arcView()
 	case withView && !i.stopped && !i.silent:
 		body.Properties.InstanceView = x.view()
 	}
@@ -164,10 +179,15 @@ func (c *Cloud) machineBody(i *instance, withView bool) object {
 		c.renderIdentity(body, i.vmID)
 		return body
 	}
-	merge(body, object{"type": setType + "/virtualMachines", "instanceId": i.id, "sku": object{"name": size, "tier": cmp.Or(i.model.SKU.Tier, "Standard")}})
+	merge(body, object{
+		"type":       setType + "/virtualMachines",
+		"instanceId": i.id,
+		"sku":        object{"name": size, "tier": cmp.Or(i.model.SKU.Tier, "Standard")},
+	})
 	merge(properties, object{
 		"latestModelApplied": c.latest(i), "modelDefinitionApplied": "VirtualMachineScaleSet",
-		"networkProfileConfiguration": nest(dig(profile, "networkProfile")["networkInterfaceConfigurations"], "networkInterfaceConfigurations"),
+		"networkProfileConfiguration": nest(dig(profile, "networkProfile")["networkInterfaceConfigurations"],
+			"networkInterfaceConfigurations"),
 	})
 	if i.protected {
 		properties["protectionPolicy"] = object{"protectFromScaleIn": true, "protectFromScaleSetActions": true}
@@ -187,7 +207,8 @@ func (i *instance) networkProfile(model object) object {
 	for _, nic := range objects(model["networkInterfaceConfigurations"]) {
 		id := fmt.Sprintf("%s/virtualMachines/%s/networkInterfaces/%v", i.set.id, i.id, nic["name"])
 		if i.set.model.flexible() {
-			id = fmt.Sprintf("%s/providers/Microsoft.Network/networkInterfaces/%v-%d", GroupID(i.set.subscription, i.set.group), nic["name"], i.number)
+			id = fmt.Sprintf("%s/providers/Microsoft.Network/networkInterfaces/%v-%d",
+				GroupID(i.set.subscription, i.set.group), nic["name"], i.number)
 		}
 		interfaces = append(interfaces, object{"id": id})
 	}

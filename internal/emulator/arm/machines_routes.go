@@ -18,7 +18,10 @@ func (c *Cloud) listInstances(r *request) (response, *Error) {
 	default:
 		return response{}, invalid("$filter")
 	}
-	return page(r, c.opts.PageSize, instances, func(i *instance) int { return i.number }, func(b []byte, i *instance) []byte {
+	return page(r, c.opts.PageSize, instances, func(i *instance) int { return i.number }, func(
+		b []byte,
+		i *instance,
+	) []byte {
 		if i.set.model.flexible() {
 			return append(b, encode(i.bareEntry())...)
 		}
@@ -67,7 +70,10 @@ func (c *Cloud) listMembers(r *request) (response, *Error) {
 		}
 	}
 	slices.SortFunc(members, func(a, b *instance) int { return a.serial - b.serial })
-	return page(r, c.opts.PageSize, members, func(i *instance) int { return i.serial }, func(b []byte, i *instance) []byte {
+	return page(r, c.opts.PageSize, members, func(i *instance) int { return i.serial }, func(
+		b []byte,
+		i *instance,
+	) []byte {
 		if statusOnly {
 			return append(b, encode(c.statusEntry(i))...)
 		}
@@ -131,7 +137,8 @@ func (c *Cloud) getMachineView(r *request) (response, *Error) { return ok(c.mach
 // power starts, powers off or deallocates a machine. Starting does not bring the latest
 // model; it only runs what had been delivered meanwhile.
 func (c *Cloud) power(r *request) (response, *Error) {
-	i, stop := r.instance, !strings.EqualFold(r.last(), "start")
+	i := r.instance
+	stop := !strings.EqualFold(r.last(), "start")
 	op := c.begin(r, nil)
 	if r.takesEffect() {
 		i.poweredOff = strings.EqualFold(r.last(), "powerOff")
@@ -197,7 +204,8 @@ func (c *Cloud) putVMExtension(r *request) (response, *Error) {
 		c.provision(i)
 		op.instances = []*instance{i}
 	}
-	return c.extensionWritten(r, op, status, c.machineExtension(i, &installed{extension: e, tags: sent.Tags}, false), sent)
+	return c.extensionWritten(r, op, status, c.machineExtension(i, &installed{extension: e, tags: sent.Tags}, false),
+		sent)
 }
 
 // retag gives an extension the tags of a write.

@@ -46,7 +46,8 @@ type ArcMachine struct {
 }
 
 func machineID(subscription, group, kind, name string) string {
-	return GroupID(cmp.Or(subscription, DefaultSubscription), cmp.Or(group, DefaultGroup)) + "/providers/" + kind + "/" + name
+	return GroupID(cmp.Or(subscription, DefaultSubscription), cmp.Or(group, DefaultGroup)) + "/providers/" + kind +
+		"/" + name
 }
 
 // ID returns the resource id that the VM has, or will have.
@@ -70,11 +71,14 @@ func (c *Cloud) AddVM(spec VM) (string, error) {
 func (c *Cloud) AddArcMachine(spec ArcMachine) (string, error) {
 	os := strings.ToLower(string(cmp.Or(spec.OS, Linux)))
 	doc := object{
-		"location": cmp.Or(spec.Location, DefaultLocation), "tags": tagsObject(spec.Tags), "identity": object{"type": "SystemAssigned"},
+		"location":   cmp.Or(spec.Location, DefaultLocation),
+		"tags":       tagsObject(spec.Tags),
+		"identity":   object{"type": "SystemAssigned"},
 		"properties": object{"osType": os, "osName": os, "osProfile": object{"computerName": spec.Name}},
 	}
 	return c.addMachine(spec.ID(), doc, spec.Extensions, func(i *instance) {
-		i.arc.status, i.arc.agent = cmp.Or(spec.Status, Connected), spec.Agent
+		i.arc.status = cmp.Or(spec.Status, Connected)
+		i.arc.agent = spec.Agent
 	})
 }
 
@@ -97,7 +101,9 @@ func (v VM) document() object {
 		doc["zones"] = []any{v.Zone}
 	}
 	if v.AvailabilitySet != "" {
-		properties["availabilitySet"] = object{"id": machineID(v.Subscription, v.Group, "Microsoft.Compute/availabilitySets", v.AvailabilitySet)}
+		properties["availabilitySet"] = object{
+			"id": machineID(v.Subscription, v.Group, "Microsoft.Compute/availabilitySets", v.AvailabilitySet),
+		}
 	}
 	if held := (ScaleSet{SystemIdentity: v.SystemIdentity, UserIdentities: v.UserIdentities}).identity(); held != nil {
 		doc["identity"] = held
@@ -151,7 +157,8 @@ type lastSeeded struct {
 }
 
 func (c *Cloud) seedExtensions(onArc bool, l []Extension) (extensions, *Error) {
-	last, key := stateOf[lastSeeded](c), string(encode([]any{onArc, l}))
+	last := stateOf[lastSeeded](c)
+	key := string(encode([]any{onArc, l}))
 	if last.key == key {
 		return last.list, nil
 	}

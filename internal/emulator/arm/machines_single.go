@@ -17,7 +17,8 @@ func init() {
 		validate: (*Cloud).checkVM,
 		stored:   (*Cloud).storeSingle,
 		render: func(c *Cloud, r *request, res *resource, body object) {
-			i, properties := c.members[strings.ToLower(res.id)], dig(body, "properties")
+			i := c.members[strings.ToLower(res.id)]
+			properties := dig(body, "properties")
 			if i == nil {
 				return // the write that would have made it was dropped
 			}
@@ -77,9 +78,11 @@ func (c *Cloud) storeSingle(res *resource) {
 		hidesFailure: !c.opts.Switches.FailedExtensionFailsVM,
 	}
 	if res.is(arcType) {
-		i.arc, i.hidesFailure = &arcState{status: Connected, changed: c.now}, true
+		i.arc = &arcState{status: Connected, changed: c.now}
+		i.hidesFailure = true
 	}
-	s.instances, c.members[strings.ToLower(res.id)] = []*instance{i}, i
+	s.instances = []*instance{i}
+	c.members[strings.ToLower(res.id)] = i
 	for _, key := range res.singlesKeys() {
 		c.singles[key] = append(c.singles[key], i)
 	}

@@ -40,7 +40,9 @@ func (c *Cloud) placeInHierarchy(name, parent string, isGroup bool) {
 }
 
 func (h hierarchy) find(name string, isGroup bool) *descendant {
-	i := slices.IndexFunc(h, func(d *descendant) bool { return d.isGroup == isGroup && strings.EqualFold(d.name, name) })
+	i := slices.IndexFunc(h, func(d *descendant) bool {
+		return d.isGroup == isGroup && strings.EqualFold(d.name, name)
+	})
 	if i < 0 {
 		return nil
 	}
@@ -76,7 +78,9 @@ func (c *Cloud) listDescendants(r *request) (response, *Error) {
 	}
 	under := slices.DeleteFunc(slices.Clone(all), func(d *descendant) bool { return !all.isUnder(d, group) })
 	serial := func(d *descendant) int { return d.serial }
-	return page(r, c.opts.PageSize, under, serial, func(body []byte, d *descendant) []byte { return append(body, encode(d.body())...) })
+	return page(r, c.opts.PageSize, under, serial, func(body []byte, d *descendant) []byte {
+		return append(body, encode(d.body())...)
+	})
 }
 
 func managementGroupID(name string) string { return "/providers/" + managementGroupType + "/" + name }

@@ -98,7 +98,8 @@ func (m *model) withExtensions(l extensions) *model {
 		parts = append(parts, string(e.digest[:]))
 	}
 	slices.Sort(parts)
-	if next.digest = sha256.Sum256([]byte(strings.Join(parts, ""))); next.digest != m.digest {
+	next.digest = sha256.Sum256([]byte(strings.Join(parts, "")))
+	if next.digest != m.digest {
 		next.version++
 	}
 	return &next

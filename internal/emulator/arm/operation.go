@@ -155,7 +155,8 @@ func (c *Cloud) conclude(op *operation, status string, err *Error) {
 		op.then()
 	}
 	op.work = work{}
-	if c.ended = append(c.ended, op.id); len(c.ended) > keptOperations {
+	c.ended = append(c.ended, op.id)
+	if len(c.ended) > keptOperations {
 		delete(c.operations, c.ended[0])
 		c.ended = c.ended[1:]
 	}
@@ -169,7 +170,8 @@ func (c *Cloud) commit(r *request, op *operation, m *model, newEtag bool) {
 		if newEtag {
 			s.etag++
 		}
-		if op.instances = c.store(s, m); s.rolling != earlier {
+		op.instances = c.store(s, m)
+		if s.rolling != earlier {
 			op.rolling = s.rolling
 		}
 	}
@@ -241,7 +243,13 @@ func (c *Cloud) poll(r *request) (response, *Error) {
 		return response{}, badRequest("The operation's URL has lost its signature.")
 	}
 	answer := response{status: http.StatusOK, header: http.Header{}}
-	body := operationBody{StartTime: stamp(op.started), Status: op.status, Error: op.err, Name: op.id, Properties: op.result}
+	body := operationBody{
+		StartTime:  stamp(op.started),
+		Status:     op.status,
+		Error:      op.err,
+		Name:       op.id,
+		Properties: op.result,
+	}
 	if op.status == inProgress {
 		setRetryAfter(answer.header, c.opts.RetryAfter)
 	} else {

@@ -9,7 +9,13 @@ import (
 
 // page answers with one page of items, which are in rising order of key. The
 // token is a key, not an offset, so that a deletion between pages skips nothing.
-func page[T any](r *request, size int, items []T, key func(T) int, appendItem func([]byte, T) []byte) (response, *Error) {
+func page[T any](
+	r *request,
+	size int,
+	items []T,
+	key func(T) int,
+	appendItem func([]byte, T) []byte,
+) (response, *Error) {
 	if token := r.query.Get("$skiptoken"); token != "" {
 		from, err := strconv.ParseInt(token, 36, 0)
 		if err != nil {

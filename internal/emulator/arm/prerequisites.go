@@ -35,7 +35,8 @@ func hasSystemIdentity(doc object) bool {
 // dropUnlistedIdentities has a PATCH remove, under its switch, the user-assigned identities that it does not name.
 func (c *Cloud) dropUnlistedIdentities(r *request, held, sent object) {
 	identity := dig(sent, "identity")
-	if !c.opts.Switches.PatchReplacesIdentities || r.method != http.MethodPatch || r.provider != computeProvider || identity == nil {
+	if !c.opts.Switches.PatchReplacesIdentities || r.method != http.MethodPatch || r.provider != computeProvider ||
+		identity == nil {
 		return
 	}
 	listed := dig(identity, "userAssignedIdentities")
@@ -65,7 +66,8 @@ func (i *instance) etagText() string { return `"` + strconv.Itoa(i.writes+1) + `
 func (c *Cloud) patchMember(r *request) (response, *Error) {
 	i := r.instance
 	if want := r.header.Get("If-Match"); want != "" && want != "*" && want != i.etagText() {
-		return response{}, preconditionFailed("Etag provided in if-match header %s does not match etag %s of resource.", want, i.etagText())
+		return response{}, preconditionFailed("Etag provided in if-match header %s does not match etag %s of resource.",
+			want, i.etagText())
 	}
 	sent, err := readDocument(r.body)
 	if err := cmp.Or(err, c.admit(r, &i.lane)); err != nil {
@@ -99,7 +101,8 @@ func (d denial) checkPrerequisiteLink(r *request) *Error {
 	case r.at.is(associationType):
 		action, scope = "Microsoft.Insights/dataCollectionRules/read", text(body, "properties", "dataCollectionRuleId")
 	case r.method == http.MethodPatch && r.provider == computeProvider && len(identities) > 0:
-		action, scope = identityType+"/assign/action", identities[0]
+		action = identityType + "/assign/action"
+		scope = identities[0]
 	}
 	if scope == "" || d.action.MatchString(action) == d.except {
 		return nil

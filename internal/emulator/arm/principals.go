@@ -68,7 +68,9 @@ func dropIdentities(merged, sent object) {
 	held := dig(merged, "identity")
 	for id, entry := range dig(sent, "identity", "userAssignedIdentities") {
 		if entry == nil {
-			maps.DeleteFunc(dig(held, "userAssignedIdentities"), func(other string, _ any) bool { return strings.EqualFold(other, id) })
+			maps.DeleteFunc(dig(held, "userAssignedIdentities"), func(other string, _ any) bool {
+				return strings.EqualFold(other, id)
+			})
 		}
 	}
 	switch kind := strings.ToLower(text(sent, "identity", "type")); {
@@ -95,20 +97,27 @@ func checkAssignment(c *Cloud, r *request, old *resource, doc object) *Error {
 	}
 	switch {
 	case uuid.Validate(r.at.name) != nil:
-		return refusal(http.StatusBadRequest, "InvalidRoleAssignmentId", "The role assignment ID '%s' is not valid. It must be a GUID.", r.at.name)
+		return refusal(http.StatusBadRequest, "InvalidRoleAssignmentId",
+			"The role assignment ID '%s' is not valid. It must be a GUID.",
+			r.at.name)
 	case uuid.Validate(principalOf(doc)) != nil:
-		return refusal(http.StatusBadRequest, "InvalidPrincipalId", "The principal ID '%s' is not valid. It must be a GUID.", principalOf(doc))
+		return refusal(http.StatusBadRequest, "InvalidPrincipalId",
+			"The principal ID '%s' is not valid. It must be a GUID.",
+			principalOf(doc))
 	case uuid.Validate(roleOf(doc)) != nil:
-		return refusal(http.StatusBadRequest, "InvalidRoleDefinitionId", "The role definition ID '%s' is not valid.", roleOf(doc))
+		return refusal(http.StatusBadRequest, "InvalidRoleDefinitionId", "The role definition ID '%s' is not valid.",
+			roleOf(doc))
 	case old != nil && !same(old):
-		return refusal(http.StatusBadRequest, "RoleAssignmentUpdateNotPermitted", "Tenant ID, application ID, principal ID, and scope are not allowed to be updated.")
+		return refusal(http.StatusBadRequest, "RoleAssignmentUpdateNotPermitted",
+			"Tenant ID, application ID, principal ID, and scope are not allowed to be updated.")
 	case old == nil && slices.ContainsFunc(c.childrenOf(r.at.parent, assignmentType), same):
 		return refusal(http.StatusConflict, "RoleAssignmentExists", "The role assignment already exists.")
 	}
 	return nil
 }
 
-var assignmentFilter = regexp.MustCompile(`^(atscope\(\))?(?: and )?(?:principalid eq '([^']+)'|assignedto\('([^']+)'\))?$`)
+var assignmentFilter = regexp.MustCompile(
+	`^(atscope\(\))?(?: and )?(?:principalid eq '([^']+)'|assignedto\('([^']+)'\))?$`)
 
 // listAssignments lists those at, above and below a scope; with atScope(), none below.
 func listAssignments(c *Cloud, r *request) ([]*resource, *Error) {

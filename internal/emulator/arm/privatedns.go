@@ -15,7 +15,10 @@ const (
 )
 
 func init() {
-	defineType(resourceType{name: zoneType, validate: func(_ *Cloud, _ *request, _ *resource, doc object) *Error { return needGlobal(doc) }})
+	defineType(resourceType{
+		name:     zoneType,
+		validate: func(_ *Cloud, _ *request, _ *resource, doc object) *Error { return needGlobal(doc) },
+	})
 	defineType(resourceType{
 		name: zoneLinkType,
 		validate: func(c *Cloud, r *request, _ *resource, doc object) *Error {
@@ -24,7 +27,9 @@ func init() {
 				return badRequest("The virtual network '%s' was not found.", network)
 			}
 			if other := c.linkBetween(r.at.parent, network); other != nil && !strings.EqualFold(other.id, r.at.id) {
-				return refusal(http.StatusConflict, "Conflict", "Private zone '%s' is already linked to the virtual network '%s'.", path.Base(r.at.parent), network)
+				return refusal(http.StatusConflict, "Conflict",
+					"Private zone '%s' is already linked to the virtual network '%s'.",
+					path.Base(r.at.parent), network)
 			}
 			if err := c.checkOneZone(r.at.parent, network); err != nil {
 				return err
@@ -62,8 +67,11 @@ func (c *Cloud) linkBetween(zone, network string) *resource {
 // checkOneZone refuses a network a second zone of one name.
 func (c *Cloud) checkOneZone(zone, network string) *Error {
 	for _, other := range c.resourcesOf(zoneType) {
-		if strings.EqualFold(other.name, path.Base(zone)) && !strings.EqualFold(other.id, zone) && c.linkBetween(other.id, network) != nil {
-			return badRequest("A virtual network cannot be linked to multiple zones with overlapping namespaces. It is linked to '%s'.", other.name)
+		if strings.EqualFold(other.name, path.Base(zone)) && !strings.EqualFold(other.id, zone) &&
+			c.linkBetween(other.id, network) != nil {
+			return badRequest(
+				"A virtual network cannot be linked to multiple zones with overlapping namespaces. It is linked to '%s'.",
+				other.name)
 		}
 	}
 	return nil
@@ -79,7 +87,8 @@ func (c *Cloud) resolves(network, zone string) bool {
 	}
 	reachable := []*resource{home}
 	for _, peering := range objects(dig(home.doc, "properties")["virtualNetworkPeerings"]) {
-		if peer := c.resource(text(peering, "properties", "remoteVirtualNetwork", "id")); peer != nil && text(peering, "properties", "peeringState") == "Connected" {
+		peer := c.resource(text(peering, "properties", "remoteVirtualNetwork", "id"))
+		if peer != nil && text(peering, "properties", "peeringState") == "Connected" {
 			reachable = append(reachable, peer)
 		}
 	}
@@ -91,10 +100,13 @@ func (c *Cloud) resolves(network, zone string) bool {
 	for _, server := range servers {
 		address, _ := netip.ParseAddr(server)
 		answers := func(n *resource) bool {
-			return linked(n) && slices.ContainsFunc(texts(dig(n.doc, "properties", "addressSpace")["addressPrefixes"]), func(text string) bool {
-				prefix, _ := netip.ParsePrefix(text)
-				return prefix.Contains(address) || n == home && server == "168.63.129.16"
-			})
+			return linked(n) &&
+				slices.ContainsFunc(texts(dig(n.doc, "properties", "addressSpace")["addressPrefixes"]), func(
+					text string,
+				) bool {
+					prefix, _ := netip.ParsePrefix(text)
+					return prefix.Contains(address) || n == home && server == "168.63.129.16"
+				})
 		}
 		if !slices.ContainsFunc(reachable, answers) {
 			return false
@@ -116,12 +128,18 @@ type Network struct {
 func (c *Cloud) AddNetwork(n Network) {
 	subnets := []object{}
 	for name, prefix := range n.Subnets {
-		subnets = append(subnets, object{"id": n.ID + "/subnets/" + name, "name": name, "properties": object{"addressPrefix": prefix}})
+		subnets = append(subnets, object{
+			"id":         n.ID + "/subnets/" + name,
+			"name":       name,
+			"properties": object{"addressPrefix": prefix},
+		})
 	}
 	slices.SortFunc(subnets, func(a, b object) int { return strings.Compare(text(a, "name"), text(b, "name")) })
 	c.locked(func() {
 		c.seed(n.ID, clone(object{"location": n.Location, "properties": object{
-			"addressSpace": object{"addressPrefixes": []string{n.Space}}, "subnets": subnets, "dhcpOptions": object{"dnsServers": n.DNSServers},
+			"addressSpace": object{"addressPrefixes": []string{n.Space}},
+			"subnets":      subnets,
+			"dhcpOptions":  object{"dnsServers": n.DNSServers},
 		}}))
 	})
 }
@@ -130,10 +148,13 @@ func (c *Cloud) AddNetwork(n Network) {
 func (c *Cloud) Peer(a, b, state string) {
 	c.locked(func() {
 		for _, pair := range [][2]*resource{{c.resource(a), c.resource(b)}, {c.resource(b), c.resource(a)}} {
-			properties, remote := dig(pair[0].doc, "properties"), pair[1]
+			properties := dig(pair[0].doc, "properties")
+			remote := pair[1]
 			peerings, _ := properties["virtualNetworkPeerings"].([]any)
 			properties["virtualNetworkPeerings"] = append(peerings, object{"name": remote.name, "properties": object{
-				"peeringState": state, "remoteVirtualNetwork": object{"id": remote.id}, "remoteAddressSpace": dig(remote.doc, "properties", "addressSpace"),
+				"peeringState":         state,
+				"remoteVirtualNetwork": object{"id": remote.id},
+				"remoteAddressSpace":   dig(remote.doc, "properties", "addressSpace"),
 			}})
 		}
 	})

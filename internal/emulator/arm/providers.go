@@ -36,7 +36,9 @@ func (c *Cloud) Unregister(subscription, namespace string) (restore func()) {
 
 func (c *Cloud) checkRegistered(subscription, namespace string) *Error {
 	if slices.Contains(*stateOf[unregistered](c), providerID(subscription, namespace)) {
-		return refusal(http.StatusConflict, "MissingSubscriptionRegistration", "The subscription '%s' is not registered to use namespace '%s'.", subscription, namespace)
+		return refusal(http.StatusConflict, "MissingSubscriptionRegistration",
+			"The subscription '%s' is not registered to use namespace '%s'.",
+			subscription, namespace)
 	}
 	return nil
 }

@@ -35,7 +35,8 @@ func demandOf(kind string, doc object) demand {
 	d := demand{location: text(doc, "location")}
 	switch {
 	case strings.EqualFold(kind, vmType):
-		d.size, d.count = text(doc, "properties", "hardwareProfile", "vmSize"), 1
+		d.size = text(doc, "properties", "hardwareProfile", "vmSize")
+		d.count = 1
 	case strings.EqualFold(kind, setType):
 		capacity, _ := dig(doc, "sku")["capacity"].(json.Number)
 		count, _ := capacity.Int64()
@@ -52,7 +53,9 @@ func containsFold(list []string, item string) bool {
 func (c *Cloud) checkCapacity(d demand) *Error {
 	limits := stateOf[Restrictions](c)
 	if containsFold(limits.Sizes, d.size) {
-		return refusal(http.StatusConflict, "SkuNotAvailable", "The requested VM size '%s' is currently not available in location '%s'.", d.size, d.location)
+		return refusal(http.StatusConflict, "SkuNotAvailable",
+			"The requested VM size '%s' is currently not available in location '%s'.",
+			d.size, d.location)
 	}
 	if limits.Machines == 0 || d.count == 0 {
 		return nil
@@ -62,22 +65,26 @@ func (c *Cloud) checkCapacity(d demand) *Error {
 		used += len(s.instances)
 	}
 	if used+d.count > limits.Machines {
-		return refusal(http.StatusConflict, "QuotaExceeded", "Operation could not be completed as it results in exceeding approved Total Regional Cores quota. "+
-			"Location: %s, Current Limit: %d, Current Usage: %d, Additional Required: %d.", d.location, limits.Machines, used, d.count)
+		return refusal(http.StatusConflict, "QuotaExceeded",
+			"Operation could not be completed as it results in exceeding approved Total Regional Cores quota. "+
+				"Location: %s, Current Limit: %d, Current Usage: %d, Additional Required: %d.", d.location,
+			limits.Machines, used, d.count)
 	}
 	return nil
 }
 
 func (c *Cloud) checkPolicy(a address) *Error {
 	if containsFold(stateOf[Restrictions](c).Types, a.kind) {
-		return refusal(http.StatusForbidden, "RequestDisallowedByPolicy", "Resource '%s' was disallowed by policy.", a.name).at(a.name)
+		return refusal(http.StatusForbidden, "RequestDisallowedByPolicy", "Resource '%s' was disallowed by policy.",
+			a.name).at(a.name)
 	}
 	return nil
 }
 
 func (c *Cloud) checkApproved(e *extension) *Error {
 	if containsFold(stateOf[Restrictions](c).Extensions, e.Type) {
-		return refusal(http.StatusForbidden, "RequestDisallowedByPolicy", "Resource '%s' was disallowed by policy.", e.name).at(e.name)
+		return refusal(http.StatusForbidden, "RequestDisallowedByPolicy", "Resource '%s' was disallowed by policy.",
+			e.name).at(e.name)
 	}
 	return nil
 }

@@ -20,7 +20,10 @@ func init() {
 func (c *Cloud) Assign(p identity.Principal, subscription, role string, actions ...string) {
 	provider := "/subscriptions/" + subscription + "/providers/"
 	definition := provider + definitionType + "/" + derivedID("role", role)
-	properties := clone(object{"roleName": role, "permissions": []object{{"actions": actions, "notActions": []string{}}}})
+	properties := clone(object{
+		"roleName":    role,
+		"permissions": []object{{"actions": actions, "notActions": []string{}}},
+	})
 	c.locked(func() {
 		c.seed(definition, object{"properties": properties})
 		c.seed(provider+assignmentType+"/"+derivedID(p.ObjectID, definition), object{

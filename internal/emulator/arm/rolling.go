@@ -23,7 +23,12 @@ type rollingPolicy struct {
 }
 
 func (p rollingPolicy) withDefaults() rollingPolicy {
-	return rollingPolicy{cmp.Or(p.Batch, 20), cmp.Or(p.Unhealthy, 20), cmp.Or(p.UnhealthyUpgraded, 20), cmp.Or(p.Pause, "PT0S")}
+	return rollingPolicy{
+		cmp.Or(p.Batch, 20),
+		cmp.Or(p.Unhealthy, 20),
+		cmp.Or(p.UnhealthyUpgraded, 20),
+		cmp.Or(p.Pause, "PT0S"),
+	}
 }
 
 // pause reads an ISO 8601 duration of hours, minutes and seconds.
@@ -62,7 +67,9 @@ func (c *Cloud) startRolling(s *scaleSet) {
 	sick := slices.DeleteFunc(slices.Clone(s.instances), func(i *instance) bool { return i.stopped || i.healthy() })
 	if len(sick)*100 > policy.Unhealthy*len(s.instances) {
 		c.endRolling(s, rollingFaulted, &Error{Code: "MaxUnhealthyInstancePercentExceededBeforeRollingUpgrade",
-			Message: fmt.Sprintf("Rolling Upgrade failed because more than %d%% of the instances were unhealthy before it began.", policy.Unhealthy)})
+			Message: fmt.Sprintf(
+				"Rolling Upgrade failed because more than %d%% of the instances were unhealthy before it began.",
+				policy.Unhealthy)})
 		return
 	}
 	c.nextBatch(s)
@@ -72,7 +79,8 @@ func (c *Cloud) nextBatch(s *scaleSet) {
 	u := s.rolling
 	u.pending = slices.DeleteFunc(u.pending, func(i *instance) bool { return !slices.Contains(s.instances, i) })
 	n := min(len(u.pending), max(1, len(s.instances)*u.policy.Batch/100))
-	u.batch, u.pending = c.upgrade(u.pending[:n]), u.pending[n:]
+	u.batch = c.upgrade(u.pending[:n])
+	u.pending = u.pending[n:]
 	c.progressRolling(s)
 }
 
@@ -99,7 +107,8 @@ func (c *Cloud) progressRolling(s *scaleSet) {
 
 func upgradeFault(p rollingPolicy) *Error {
 	return &Error{Code: "MaxUnhealthyUpgradedInstancePercentExceededInRollingUpgrade",
-		Message: fmt.Sprintf("Rolling Upgrade failed because more than %d%% of the upgraded instances are unhealthy.", p.UnhealthyUpgraded)}
+		Message: fmt.Sprintf("Rolling Upgrade failed because more than %d%% of the upgraded instances are unhealthy.",
+			p.UnhealthyUpgraded)}
 }
 
 // endRolling ends the upgrade in progress, if there is one. Instances under way still finish.

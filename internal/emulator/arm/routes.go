@@ -48,16 +48,46 @@ var routes = map[string]route{
 	"PATCH " + setPath + "/extensions/*":  {Write, setType + "/extensions/write", aParent, (*Cloud).putExtension},
 	"DELETE " + setPath + "/extensions/*": {Write, setType + "/extensions/delete", aParent, (*Cloud).deleteExtension},
 
-	"GET " + setPath + "/instanceview":            {Get, setType + "/instanceView/read", uniform, (*Cloud).getSetView},
-	"POST " + setPath + "/manualupgrade":          {Write, setType + "/manualUpgrade/action", aSet, (*Cloud).manualUpgrade},
-	"GET " + setPath + "/rollingupgrades/latest":  {Get, setType + "/rollingUpgrades/read", aParent, (*Cloud).getRollingUpgrade},
-	"POST " + setPath + "/rollingupgrades/cancel": {Write, setType + "/rollingUpgrades/action", aParent, (*Cloud).cancelRollingUpgrade},
+	"GET " + setPath + "/instanceview": {Get, setType + "/instanceView/read", uniform, (*Cloud).getSetView},
+	"POST " + setPath + "/manualupgrade": {
+		Write,
+		setType + "/manualUpgrade/action",
+		aSet,
+		(*Cloud).manualUpgrade,
+	},
+	"GET " + setPath + "/rollingupgrades/latest": {
+		Get,
+		setType + "/rollingUpgrades/read",
+		aParent,
+		(*Cloud).getRollingUpgrade,
+	},
+	"POST " + setPath + "/rollingupgrades/cancel": {
+		Write,
+		setType + "/rollingUpgrades/action",
+		aParent,
+		(*Cloud).cancelRollingUpgrade,
+	},
 
-	"GET " + setPath + "/virtualmachines":   {List, setType + "/virtualMachines/read", aParent, (*Cloud).listInstances},
-	"GET " + instancePath:                   {Get, setType + "/virtualMachines/read", aMachine, (*Cloud).getMachine},
-	"GET " + instancePath + "/instanceview": {Get, setType + "/virtualMachines/instanceView/read", aMachine, (*Cloud).getMachineView},
-	"POST " + instancePath + "/start":       {Write, setType + "/virtualMachines/start/action", aMachine, (*Cloud).power},
-	"POST " + instancePath + "/deallocate":  {Write, setType + "/virtualMachines/deallocate/action", aMachine, (*Cloud).power},
+	"GET " + setPath + "/virtualmachines": {List, setType + "/virtualMachines/read", aParent, (*Cloud).listInstances},
+	"GET " + instancePath:                 {Get, setType + "/virtualMachines/read", aMachine, (*Cloud).getMachine},
+	"GET " + instancePath + "/instanceview": {
+		Get,
+		setType + "/virtualMachines/instanceView/read",
+		aMachine,
+		(*Cloud).getMachineView,
+	},
+	"POST " + instancePath + "/start": {
+		Write,
+		setType + "/virtualMachines/start/action",
+		aMachine,
+		(*Cloud).power,
+	},
+	"POST " + instancePath + "/deallocate": {
+		Write,
+		setType + "/virtualMachines/deallocate/action",
+		aMachine,
+		(*Cloud).power,
+	},
 
 	"GET virtualmachines":                {List, vmType + "/read", nothing, (*Cloud).listMembers},
 	"GET " + vmPath:                      {Get, vmType + "/read", aMachine, (*Cloud).getMachine},
@@ -88,7 +118,8 @@ var routes = map[string]route{
 // parse splits the path and picks its route. It leaves the route empty where there is none.
 func (r *request) parse() {
 	if r.onGraph() {
-		r.route, r.generic = route{List, GraphAction, nothing, (*Cloud).queryGraph}, true
+		r.route = route{List, GraphAction, nothing, (*Cloud).queryGraph}
+		r.generic = true
 		return
 	}
 	r.parseCompute()
@@ -108,7 +139,8 @@ func (r *request) parseCompute() {
 		}
 		return name
 	}
-	r.subscription, r.group = take("subscriptions"), take("resourceGroups")
+	r.subscription = take("subscriptions")
+	r.group = take("resourceGroups")
 	table := routes
 	switch provider := take("providers"); {
 	case r.subscription == "":
@@ -125,7 +157,8 @@ func (r *request) parseCompute() {
 		if part == "" {
 			return
 		}
-		if pattern[i] = strings.ToLower(part); i%2 == 1 && pattern[i-1] != "rollingupgrades" && pattern[i-1] != "tags" {
+		pattern[i] = strings.ToLower(part)
+		if i%2 == 1 && pattern[i-1] != "rollingupgrades" && pattern[i-1] != "tags" {
 			pattern[i] = "*"
 		}
 	}
@@ -140,7 +173,8 @@ func (c *Cloud) locate(r *request) {
 	switch {
 	case len(r.parts) < 2:
 	case r.onMachine():
-		if r.instance = c.members[strings.ToLower(r.rootID())]; r.instance != nil {
+		r.instance = c.members[strings.ToLower(r.rootID())]
+		if r.instance != nil {
 			r.set = r.instance.set
 		}
 	default:
@@ -169,17 +203,22 @@ func (c *Cloud) checkNeeds(r *request) *Error {
 }
 
 func notOnFlexible(r *request) *Error {
-	return badRequest("Operation '%s' is not allowed on Virtual Machine Scale Set '%s', whose orchestration mode is Flexible.", r.route.action, r.set.name)
+	return badRequest(
+		"Operation '%s' is not allowed on Virtual Machine Scale Set '%s', whose orchestration mode is Flexible.",
+		r.route.action, r.set.name)
 }
 
 // execute answers a request from a known caller. It runs under the lock.
 func (c *Cloud) execute(r *request) (response, *Error) {
 	c.locate(r)
 	if r.route.handle == nil {
-		return response{}, refusal(http.StatusBadRequest, "NoRegisteredProviderFound", "The local Azure does not serve %s %s.", r.method, r.path)
+		return response{}, refusal(http.StatusBadRequest, "NoRegisteredProviderFound",
+			"The local Azure does not serve %s %s.",
+			r.method, r.path)
 	}
 	if r.query.Get("api-version") == "" {
-		return response{}, refusal(http.StatusBadRequest, "MissingApiVersionParameter", "The api-version query parameter (?api-version=) is required for all requests.")
+		return response{}, refusal(http.StatusBadRequest, "MissingApiVersionParameter",
+			"The api-version query parameter (?api-version=) is required for all requests.")
 	}
 	if err := c.checkStack(r); err != nil {
 		return response{}, err
@@ -187,7 +226,8 @@ func (c *Cloud) execute(r *request) (response, *Error) {
 	if err := c.chargeSubscription(r); err != nil {
 		return response{}, err
 	}
-	if r.fault = c.takeFault(r); r.fault != nil && r.fault.Effect == Answer {
+	r.fault = c.takeFault(r)
+	if r.fault != nil && r.fault.Effect == Answer {
 		if r.fault.Body != "" {
 			return response{status: cmp.Or(r.fault.Status, http.StatusOK), body: []byte(r.fault.Body)}, nil
 		}

@@ -72,12 +72,23 @@ func init() {
 	defineType(commandRules(instanceCommandType))
 	defineType(commandRules(vmCommandType))
 
-	defineRoute("POST "+setType+"/*/virtualMachines/*/reimage", route{Write, setType + "/virtualMachines/reimage/action", aMachine, (*Cloud).reimage})
+	defineRoute("POST "+setType+"/*/virtualMachines/*/reimage", route{
+		Write,
+		setType + "/virtualMachines/reimage/action",
+		aMachine,
+		(*Cloud).reimage,
+	})
 	defineRoute("POST "+vmType+"/*/reimage", route{Write, vmType + "/reimage/action", aMachine, (*Cloud).reimage})
 }
 
 func commandRules(name string) resourceType {
-	return resourceType{name: name, validate: validateCommand, stored: storeCommand, finish: finishCommand, render: renderCommand}
+	return resourceType{
+		name:     name,
+		validate: validateCommand,
+		stored:   storeCommand,
+		finish:   finishCommand,
+		render:   renderCommand,
+	}
 }
 
 func validateCommand(_ *Cloud, r *request, _ *resource, doc object) *Error {
@@ -101,7 +112,8 @@ func storeCommand(c *Cloud, res *resource) {
 		}
 		res.private = state
 	}
-	if state.ran != text(res.doc, "properties", "source", "script") && (state.view == nil || !stateOf[Guests](c).StaleViews) {
+	if state.ran != text(res.doc, "properties", "source", "script") &&
+		(state.view == nil || !stateOf[Guests](c).StaleViews) {
 		state.view = object{"executionState": "Pending"}
 	}
 }
@@ -114,7 +126,9 @@ func finishCommand(c *Cloud, res *resource) *Error {
 }
 
 func (c *Cloud) runCommand(res *resource) *Error {
-	state, guests, properties := res.private.(*commandState), stateOf[Guests](c), dig(res.doc, "properties")
+	state := res.private.(*commandState)
+	guests := stateOf[Guests](c)
+	properties := dig(res.doc, "properties")
 	script := Script{
 		Machine: state.machine.name(), OS: state.machine.model.os(),
 		Name: res.name, Source: text(properties, "source", "script"), Parameters: map[string]string{},
@@ -126,20 +140,28 @@ func (c *Cloud) runCommand(res *resource) *Error {
 	if guests.Run != nil && !result.NotStarted {
 		result = guests.Run(script)
 	}
-	failure := &Error{Code: "VMExtensionProvisioningError", Message: "VM has reported a failure when processing extension '" + res.name + "'."}
+	failure := &Error{
+		Code:    "VMExtensionProvisioningError",
+		Message: "VM has reported a failure when processing extension '" + res.name + "'.",
+	}
 	if result.NotStarted {
 		return failure
 	}
 	tail := func(s string) string { return s[max(0, len(s)-commandOutputLimit):] }
 	state.ran, state.view = script.Source, object{
-		"executionState": Succeeded, "exitCode": result.ExitCode, "output": tail(result.Output), "error": tail(result.Error),
-		"startTime": stamp(c.now.Add(-time.Second)), "endTime": stamp(c.now),
+		"executionState": Succeeded,
+		"exitCode":       result.ExitCode,
+		"output":         tail(result.Output),
+		"error":          tail(result.Error),
+		"startTime":      stamp(c.now.Add(-time.Second)),
+		"endTime":        stamp(c.now),
 	}
 	switch {
 	case result.Hang:
 		state.view = object{"executionState": "Running", "startTime": stamp(c.now)}
 	case result.ExitCode != 0:
-		state.view["executionState"], state.view["executionMessage"] = Failed, cmp.Or(tail(result.Error), "Execution failed")
+		state.view["executionState"], state.view["executionMessage"] = Failed, cmp.Or(tail(result.Error),
+			"Execution failed")
 		if properties["treatFailureAsDeploymentFailure"] == true {
 			return failure
 		}
@@ -168,7 +190,8 @@ func (c *Cloud) reimage(r *request) (response, *Error) {
 }
 
 func (c *Cloud) wipe(i *instance) {
-	guests, key := stateOf[Guests](c), strings.ToLower(i.resourceID())
+	guests := stateOf[Guests](c)
+	key := strings.ToLower(i.resourceID())
 	if guests.Reimaged != nil {
 		guests.Reimaged(i.name())
 	}

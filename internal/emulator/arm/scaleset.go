@@ -65,7 +65,10 @@ func (c *Cloud) newScaleSet(subscription, group, name string, m *model) *scaleSe
 }
 
 func (s *scaleSet) scopes() [2]string {
-	return [2]string{strings.ToLower("/subscriptions/" + s.subscription), strings.ToLower(GroupID(s.subscription, s.group))}
+	return [2]string{
+		strings.ToLower("/subscriptions/" + s.subscription),
+		strings.ToLower(GroupID(s.subscription, s.group)),
+	}
 }
 
 func (c *Cloud) insert(s *scaleSet) {
@@ -126,7 +129,13 @@ func (c *Cloud) resize(s *scaleSet, capacity int) (added []*instance) {
 		s.instances = s.instances[:len(s.instances)-1]
 	}
 	for len(s.instances) < capacity {
-		i := &instance{set: s, serial: c.next(), number: s.nextInstance, id: strconv.Itoa(s.nextInstance), vmID: uuid.NewString()}
+		i := &instance{
+			set:    s,
+			serial: c.next(),
+			number: s.nextInstance,
+			id:     strconv.Itoa(s.nextInstance),
+			vmID:   uuid.NewString(),
+		}
 		s.nextInstance++
 		if s.model.flexible() {
 			i.id = s.name + "_" + i.id
@@ -134,7 +143,8 @@ func (c *Cloud) resize(s *scaleSet, capacity int) (added []*instance) {
 		}
 		c.deliverModel(i)
 		i.phase = Creating
-		s.instances, added = append(s.instances, i), append(added, i)
+		s.instances = append(s.instances, i)
+		added = append(added, i)
 	}
 	return added
 }

@@ -63,8 +63,12 @@ type Extension struct {
 // HealthExtension returns an Application Health extension named "health".
 func HealthExtension(os OS) Extension {
 	return Extension{
-		Name: "health", Publisher: "Microsoft.ManagedServices", Type: "ApplicationHealth" + string(cmp.Or(os, Linux)),
-		Version: "1.0", AutoUpgradeMinorVersion: true, Settings: `{"port":80,"protocol":"http","requestPath":"/healthz"}`,
+		Name:                    "health",
+		Publisher:               "Microsoft.ManagedServices",
+		Type:                    "ApplicationHealth" + string(cmp.Or(os, Linux)),
+		Version:                 "1.0",
+		AutoUpgradeMinorVersion: true,
+		Settings:                `{"port":80,"protocol":"http","requestPath":"/healthz"}`,
 	}
 }
 
@@ -129,7 +133,12 @@ func (s ScaleSet) withDefaults() ScaleSet {
 func (s ScaleSet) document() object {
 	properties := object{"orchestrationMode": "Flexible", "singlePlacementGroup": false, "platformFaultDomainCount": 1}
 	if !s.Flexible {
-		properties = object{"orchestrationMode": "Uniform", "singlePlacementGroup": true, "overprovision": false, "doNotRunExtensionsOnOverprovisionedVMs": false}
+		properties = object{
+			"orchestrationMode":                      "Uniform",
+			"singlePlacementGroup":                   true,
+			"overprovision":                          false,
+			"doNotRunExtensionsOnOverprovisionedVMs": false,
+		}
 	}
 	doc := object{"location": s.Location, "properties": properties}
 	if s.Tags != nil {
@@ -139,7 +148,11 @@ func (s ScaleSet) document() object {
 		doc["identity"] = held
 	}
 	if s.AutomaticRepairs {
-		properties["automaticRepairsPolicy"] = object{"enabled": true, "gracePeriod": "PT30M", "repairAction": "Replace"}
+		properties["automaticRepairsPolicy"] = object{
+			"enabled":      true,
+			"gracePeriod":  "PT30M",
+			"repairAction": "Replace",
+		}
 	}
 	if s.NoProfile {
 		return doc
@@ -186,7 +199,12 @@ func (s ScaleSet) profile() object {
 		os["linuxConfiguration"] = object{"provisionVMAgent": true, "disablePasswordAuthentication": true}
 	}
 	disk := func(createOption, caching string, gb int) object {
-		return object{"createOption": createOption, "caching": caching, "diskSizeGB": gb, "managedDisk": object{"storageAccountType": "Premium_LRS"}}
+		return object{
+			"createOption": createOption,
+			"caching":      caching,
+			"diskSizeGB":   gb,
+			"managedDisk":  object{"storageAccountType": "Premium_LRS"},
+		}
 	}
 	storage := object{"osDisk": disk("FromImage", "ReadWrite", 128), "imageReference": imageReference(s.Image)}
 	dig(storage, "osDisk")["osType"] = s.OS
@@ -195,7 +213,9 @@ func (s ScaleSet) profile() object {
 		data["lun"], storage["dataDisks"] = 0, []any{data}
 	}
 	networks := GroupID(s.Subscription, s.Group) + "/providers/Microsoft.Network"
-	network := object{"networkInterfaceConfigurations": interfaces(s.Name, networks+"/virtualNetworks/vnet/subnets/default")}
+	network := object{
+		"networkInterfaceConfigurations": interfaces(s.Name, networks+"/virtualNetworks/vnet/subnets/default"),
+	}
 	if s.Probe {
 		network["healthProbe"] = object{"id": networks + "/loadBalancers/" + s.Name + "/probes/http"}
 	}
@@ -236,10 +256,17 @@ func (e Extension) body() (extensionBody, *Error) {
 	reference := vaultReference{SecretURL: e.KeyVaultSecretURL}
 	reference.SourceVault.ID = e.KeyVaultID
 	return extensionBody{Name: e.Name, Properties: properties{
-		Publisher: e.Publisher, Type: cmp.Or(e.Type, e.Name), Version: cmp.Or(e.Version, "1.0"),
-		Settings: json.RawMessage(e.Settings), Protected: json.RawMessage(e.Protected), KeyVault: unlessZero(reference),
-		AutoUpgradeMinorVersion: unlessZero(e.AutoUpgradeMinorVersion), EnableAutomaticUpgrade: unlessZero(e.EnableAutomaticUpgrade),
-		SuppressFailures: unlessZero(e.SuppressFailures), ForceUpdateTag: unlessZero(e.ForceUpdateTag), ProvisionAfter: slices.Clone(e.ProvisionAfter),
+		Publisher:               e.Publisher,
+		Type:                    cmp.Or(e.Type, e.Name),
+		Version:                 cmp.Or(e.Version, "1.0"),
+		Settings:                json.RawMessage(e.Settings),
+		Protected:               json.RawMessage(e.Protected),
+		KeyVault:                unlessZero(reference),
+		AutoUpgradeMinorVersion: unlessZero(e.AutoUpgradeMinorVersion),
+		EnableAutomaticUpgrade:  unlessZero(e.EnableAutomaticUpgrade),
+		SuppressFailures:        unlessZero(e.SuppressFailures),
+		ForceUpdateTag:          unlessZero(e.ForceUpdateTag),
+		ProvisionAfter:          slices.Clone(e.ProvisionAfter),
 	}}, nil
 }
 

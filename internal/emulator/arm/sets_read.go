@@ -23,7 +23,10 @@ func (c *Cloud) listSets(r *request) (response, *Error) {
 	if err != nil {
 		return response{}, err
 	}
-	return page(r, c.opts.PageSize, sets, func(s *scaleSet) int { return s.serial }, func(b []byte, s *scaleSet) []byte {
+	return page(r, c.opts.PageSize, sets, func(s *scaleSet) int { return s.serial }, func(
+		b []byte,
+		s *scaleSet,
+	) []byte {
 		if r.group == "" && c.opts.Switches.ListUpperCasesGroups {
 			return c.appendSet(b, s, ScaleSetID(s.subscription, strings.ToUpper(s.group), s.name))
 		}

@@ -53,7 +53,8 @@ func (c *Cloud) modelAfter(prev *model, w setWrite) (*model, *Error) {
 	}
 	var l extensions
 	for _, sent := range w.list {
-		e, err := newExtension(sent.Name, sent.Properties, held.find(sent.Name), c.opts.Switches.ListWriteErasesProtected)
+		e, err := newExtension(sent.Name, sent.Properties, held.find(sent.Name),
+			c.opts.Switches.ListWriteErasesProtected)
 		if err != nil {
 			return nil, err
 		}
@@ -89,7 +90,8 @@ func (c *Cloud) putSet(r *request) (response, *Error) {
 	if err := c.checkCapacity(demandOf(setType, w.doc)); err != nil {
 		return response{}, err
 	}
-	r.set, r.creates = c.newScaleSet(r.subscription, r.group, r.last(), m), true
+	r.set = c.newScaleSet(r.subscription, r.group, r.last(), m)
+	r.creates = true
 	op := c.begin(r, &r.set.lane)
 	op.phase = Creating
 	if r.takesEffect() {
@@ -101,7 +103,8 @@ func (c *Cloud) putSet(r *request) (response, *Error) {
 
 func checkEtag(r *request) *Error {
 	if want := r.header.Get("If-Match"); want != "" && want != "*" && want != r.set.etagText() {
-		return preconditionFailed("Etag provided in if-match header %s does not match etag %s of resource.", want, r.set.etagText())
+		return preconditionFailed("Etag provided in if-match header %s does not match etag %s of resource.",
+			want, r.set.etagText())
 	}
 	if r.header.Get("If-None-Match") == "*" {
 		return alreadyExists()

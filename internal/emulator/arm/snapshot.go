@@ -91,8 +91,16 @@ func (c *Cloud) Snapshot(id string) (snapshot Snapshot, found bool) {
 
 func (c *Cloud) snapshot(s *scaleSet) Snapshot {
 	shot := Snapshot{
-		ID: s.id, Name: s.name, State: s.state(), Etag: s.etagText(), Policy: s.model.policy(), Tags: maps.Clone(s.tags()),
-		Machine: s.model.exported(), RollingUpgrade: value(s.rolling).code, Models: s.modelsInUse(), WriteTokens: s.bucket.left(c.now),
+		ID:             s.id,
+		Name:           s.name,
+		State:          s.state(),
+		Etag:           s.etagText(),
+		Policy:         s.model.policy(),
+		Tags:           maps.Clone(s.tags()),
+		Machine:        s.model.exported(),
+		RollingUpgrade: value(s.rolling).code,
+		Models:         s.modelsInUse(),
+		WriteTokens:    s.bucket.left(c.now),
 	}
 	for _, e := range s.model.extensions {
 		shot.Extensions = append(shot.Extensions, e.exported())
@@ -107,7 +115,12 @@ func (c *Cloud) snapshot(s *scaleSet) Snapshot {
 		}
 		for _, x := range i.installed {
 			machine.Extensions = append(machine.Extensions, Installed{
-				Extension: x.exported(), State: x.state, Message: x.message, Upgraded: x.running, Runs: i.runs[strings.ToLower(x.name)], Tags: maps.Clone(x.tags),
+				Extension: x.exported(),
+				State:     x.state,
+				Message:   x.message,
+				Upgraded:  x.running,
+				Runs:      i.runs[strings.ToLower(x.name)],
+				Tags:      maps.Clone(x.tags),
 			})
 		}
 		shot.Instances = append(shot.Instances, machine)
@@ -119,10 +132,18 @@ func (m *model) exported() Machine { return Machine{m.SKU.Name, m.image(), m.sub
 
 func (e *extension) exported() Extension {
 	return Extension{
-		Name: e.name, Publisher: e.Publisher, Type: e.Type, Version: e.Version,
-		Settings: string(canonical(e.Settings)), Protected: string(canonical(e.Protected)),
-		KeyVaultSecretURL: value(e.KeyVault).SecretURL, KeyVaultID: value(e.KeyVault).SourceVault.ID,
-		AutoUpgradeMinorVersion: value(e.AutoUpgradeMinorVersion), EnableAutomaticUpgrade: value(e.EnableAutomaticUpgrade),
-		SuppressFailures: value(e.SuppressFailures), ForceUpdateTag: value(e.ForceUpdateTag), ProvisionAfter: append([]string(nil), e.ProvisionAfter...),
+		Name:                    e.name,
+		Publisher:               e.Publisher,
+		Type:                    e.Type,
+		Version:                 e.Version,
+		Settings:                string(canonical(e.Settings)),
+		Protected:               string(canonical(e.Protected)),
+		KeyVaultSecretURL:       value(e.KeyVault).SecretURL,
+		KeyVaultID:              value(e.KeyVault).SourceVault.ID,
+		AutoUpgradeMinorVersion: value(e.AutoUpgradeMinorVersion),
+		EnableAutomaticUpgrade:  value(e.EnableAutomaticUpgrade),
+		SuppressFailures:        value(e.SuppressFailures),
+		ForceUpdateTag:          value(e.ForceUpdateTag),
+		ProvisionAfter:          append([]string(nil), e.ProvisionAfter...),
 	}
 }

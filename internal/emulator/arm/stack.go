@@ -26,13 +26,16 @@ func (c *Cloud) checkStack(r *request) *Error {
 	if !c.opts.Stack {
 		return nil
 	}
-	newest, version := stackVersions[strings.ToLower(r.at.namespace())], r.query.Get("api-version")
+	newest := stackVersions[strings.ToLower(r.at.namespace())]
+	version := r.query.Get("api-version")
 	if newest == "" || r.at.is("Microsoft.Network/applicationGateways") {
-		return refusal(http.StatusNotFound, "InvalidResourceNamespace", "The resource type '%s' is not available.", r.at.kind)
+		return refusal(http.StatusNotFound, "InvalidResourceNamespace", "The resource type '%s' is not available.",
+			r.at.kind)
 	}
 	if version > newest {
 		return refusal(http.StatusBadRequest, "NoRegisteredProviderFound",
-			"No registered resource provider found for API version '%s' and type '%s'. The newest supported api-version is '%s'.", version, r.at.kind, newest)
+			"No registered resource provider found for API version '%s' and type '%s'. The newest supported api-version is '%s'.",
+			version, r.at.kind, newest)
 	}
 	newer := []string{"suppressFailures", "protectedSettingsFromKeyVault"}
 	if r.onVM() {

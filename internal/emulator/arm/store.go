@@ -56,7 +56,9 @@ func (c *Cloud) keep(a address, doc object) *resource {
 		parent := strings.ToLower(a.parent)
 		c.resources[strings.ToLower(a.id)], c.children[parent] = res, append(c.children[parent], res)
 	}
-	res.doc, res.state, res.etag = doc, Succeeded, `W/"`+uuid.NewString()+`"`
+	res.doc = doc
+	res.state = Succeeded
+	res.etag = `W/"` + uuid.NewString() + `"`
 	return res
 }
 
@@ -184,7 +186,11 @@ func (c *Cloud) Resource(id string) (found Resource, exists bool) {
 		if exists = res != nil; exists {
 			body := c.body(&request{}, res)
 			found = Resource{
-				ID: res.id, Type: res.rules.name, State: res.state, Body: string(encode(body)), Written: string(encode(res.doc)),
+				ID:          res.id,
+				Type:        res.rules.name,
+				State:       res.state,
+				Body:        string(encode(body)),
+				Written:     string(encode(res.doc)),
 				PrincipalID: cmp.Or(text(body, "identity", "principalId"), text(body, "properties", "principalId")),
 			}
 		}

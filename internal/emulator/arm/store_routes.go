@@ -55,7 +55,14 @@ func (c *Cloud) getResource(r *request) (response, *Error) {
 		return ok(c.body(r, res))
 	}
 	if child := c.inline(r.at); child != nil {
-		return ok(c.body(r, &resource{address: r.at, rules: typeOf(r.at), doc: child, state: Succeeded, etag: c.resource(r.at.parent).etag}))
+		return ok(c.body(r,
+			&resource{
+				address: r.at,
+				rules:   typeOf(r.at),
+				doc:     child,
+				state:   Succeeded,
+				etag:    c.resource(r.at.parent).etag,
+			}))
 	}
 	if r.at.is(groupType) {
 		return response{}, groupNotFound(r.group)
@@ -82,7 +89,10 @@ func (c *Cloud) listResources(r *request) (response, *Error) {
 	if err != nil {
 		return response{}, err
 	}
-	return page(r, c.opts.PageSize, found, func(res *resource) int { return res.serial }, func(b []byte, res *resource) []byte {
+	return page(r, c.opts.PageSize, found, func(res *resource) int { return res.serial }, func(
+		b []byte,
+		res *resource,
+	) []byte {
 		return append(b, encode(c.body(r, res))...)
 	})
 }
@@ -137,7 +147,8 @@ func (c *Cloud) putResource(r *request) (response, *Error) {
 		return response{}, err
 	}
 	status, state := http.StatusOK, Updating
-	if r.creates = old == nil; r.creates {
+	r.creates = old == nil
+	if r.creates {
 		status, state = http.StatusCreated, Creating
 	}
 	if !r.takesEffect() {

@@ -26,7 +26,8 @@ type Switches struct {
 	ListWriteErasesProtected bool
 	// ExtensionPutErasesTags erases the tags of a machine's extension when a PUT leaves them out.
 	ExtensionPutErasesTags bool
-	// PatchReplacesIdentities drops the user-assigned identities that a PATCH of a scale set or a VM leaves out of its list.
+	// PatchReplacesIdentities drops the user-assigned identities that a PATCH of a scale set or a
+	// VM leaves out of its list.
 	PatchReplacesIdentities bool
 	// HideKeyVaultReference leaves protectedSettingsFromKeyVault out of every response.
 	HideKeyVaultReference bool
@@ -69,7 +70,8 @@ type Switches struct {
 	MarkedForDeletionIsConflict bool
 	// StatusListOmitsExtensions leaves extensions out of the views in a list of VMs with statusOnly.
 	StatusListOmitsExtensions bool
-	// PlatformRaisesEvents raises an event for an automatic upgrade, an extension that Azure adds, and a change of Arc status.
+	// PlatformRaisesEvents raises an event for an automatic upgrade, an extension that Azure adds,
+	// and a change of Arc status.
 	PlatformRaisesEvents bool
 	// ArcRefusesWhenDisconnected refuses a write to a machine that is not connected, instead of letting it wait.
 	ArcRefusesWhenDisconnected bool

@@ -46,7 +46,8 @@ func (b *deploymentBody) bind() (values, shown object, err error) {
 	values, shown = object{}, object{}
 	declared := b.Properties.Template.Parameters
 	for name, p := range declared {
-		if values[name] = b.Properties.Parameters[name].Value; values[name] == nil {
+		values[name] = b.Properties.Parameters[name].Value
+		if values[name] == nil {
 			return nil, nil, fmt.Errorf("the value for the parameter '%s' is not provided", name)
 		}
 		shown[name] = object{"type": p.Type}
@@ -65,7 +66,8 @@ func readTasks(e evaluator, entries []object) ([]*task, error) {
 	if len(entries) > maxTemplateResources {
 		return nil, fmt.Errorf("the template has more than %d resources", maxTemplateResources)
 	}
-	tasks, byID := make([]*task, len(entries)), map[string]*task{}
+	tasks := make([]*task, len(entries))
+	byID := map[string]*task{}
 	for i, entry := range entries {
 		t, err := readTask(e, entry)
 		if err != nil {
@@ -105,7 +107,8 @@ func readTask(e evaluator, entry object) (*task, error) {
 	}
 	var valid bool
 	t.address, valid = parseAddress(id)
-	if t.apiVersion = text(t.preview, "apiVersion"); !valid || t.name == "" || t.apiVersion == "" {
+	t.apiVersion = text(t.preview, "apiVersion")
+	if !valid || t.name == "" || t.apiVersion == "" {
 		return nil, fmt.Errorf("the resource '%s' lacks a type, a name or an apiVersion", id)
 	}
 	return t, nil
@@ -129,7 +132,9 @@ func checkAcyclic(tasks []*task) error {
 // request is the PUT that a deployment makes for a task, as its caller.
 func (t *task) request(caller *request, doc object) *request {
 	r := newRequest(http.MethodPut, caller.base, t.id, url.Values{"api-version": {t.apiVersion}}, http.Header{})
-	r.claims, r.correlationID, r.byActor = caller.claims, caller.correlationID, true
+	r.claims = caller.claims
+	r.correlationID = caller.correlationID
+	r.byActor = true
 	doc = maps.Clone(doc)
 	for _, key := range []string{"type", "apiVersion", "name", "dependsOn", "scope"} {
 		delete(doc, key)
@@ -147,8 +152,10 @@ func (c *Cloud) preflight(caller *request, tasks []*task) *Error {
 			return err
 		}
 		if err := c.authorize(r); err != nil {
-			return refusal(http.StatusBadRequest, "InvalidTemplateDeployment", "The template deployment failed with error: 'Authorization failed for template "+
-				"resource '%s' of type '%s'. The client '%s' does not have permission to perform action '%s' at scope '%s'.'.", t.name, t.kind, r.claims.AppID, r.route.action, t.id)
+			return refusal(http.StatusBadRequest, "InvalidTemplateDeployment",
+				"The template deployment failed with error: 'Authorization failed for template "+
+					"resource '%s' of type '%s'. The client '%s' does not have permission to perform action '%s' at scope '%s'.'.",
+				t.name, t.kind, r.claims.AppID, r.route.action, t.id)
 		}
 		if stateOf[Restrictions](c).Late || c.exists(t.id) {
 			continue
@@ -160,7 +167,8 @@ func (c *Cloud) preflight(caller *request, tasks []*task) *Error {
 		}
 		if reason := cmp.Or(c.checkPolicy(t.address), c.checkCapacity(d)); reason != nil {
 			err := refusal(http.StatusBadRequest, "InvalidTemplateDeployment",
-				"The template deployment '%s' is not valid according to the validation procedure. See inner errors for details.", caller.at.name)
+				"The template deployment '%s' is not valid according to the validation procedure. See inner errors for details.",
+				caller.at.name)
 			err.Details = []*Error{reason}
 			return err
 		}
@@ -201,7 +209,9 @@ func (c *Cloud) checkLinks(r *request, doc object) *Error {
 			continue
 		}
 		if own || !c.exists(id) {
-			return refusal(http.StatusBadRequest, "InvalidResourceReference", "Resource %s referenced by resource %s was not found.", id, r.at.id)
+			return refusal(http.StatusBadRequest, "InvalidResourceReference",
+				"Resource %s referenced by resource %s was not found.",
+				id, r.at.id)
 		}
 		linked := *r
 		linked.route.action = a.kind + "/read"
@@ -211,8 +221,10 @@ func (c *Cloud) checkLinks(r *request, doc object) *Error {
 			linked.route.action = a.kind + "/join/action"
 		}
 		if c.authorize(&linked) != nil {
-			return refusal(http.StatusForbidden, "LinkedAuthorizationFailed", "The client '%s' has permission to perform action '%s' on scope '%s'; however, "+
-				"it does not have permission to perform action '%s' on the linked scope(s) '%s'.", r.claims.AppID, r.route.action, r.at.id, linked.route.action, id)
+			return refusal(http.StatusForbidden, "LinkedAuthorizationFailed",
+				"The client '%s' has permission to perform action '%s' on scope '%s'; however, "+
+					"it does not have permission to perform action '%s' on the linked scope(s) '%s'.", r.claims.AppID,
+				r.route.action, r.at.id, linked.route.action, id)
 		}
 	}
 	return nil

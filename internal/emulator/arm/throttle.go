@@ -53,7 +53,10 @@ func (c *Cloud) throttled(policy string, size int, wait time.Duration) *Error {
 		Status: http.StatusTooManyRequests, RetryAfter: wait, Code: "OperationNotAllowed",
 		Message: "The server rejected the request because too many requests have been received for this subscription.",
 		Details: []*Error{{Code: "TooManyRequests", Target: policy, Message: string(encode(object{
-			"operationGroup": policy, "startTime": stamp(c.now), "endTime": stamp(c.now.Add(wait)), "allowedRequestCount": size,
+			"operationGroup":      policy,
+			"startTime":           stamp(c.now),
+			"endTime":             stamp(c.now.Add(wait)),
+			"allowedRequestCount": size,
 		}))}},
 	}
 }

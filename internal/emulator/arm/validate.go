@@ -46,18 +46,21 @@ func checkList(resource string, os OS, l extensions) *Error {
 			return badRequest("The extension name '%s' is specified more than once.", e.name)
 		}
 		if j := slices.IndexFunc(l[:i], e.sharesHandler); j >= 0 {
-			return badRequest("Multiple VMExtensions per handler not supported for OS type '%s'. VMExtension '%s' with handler '%s' already added or specified in input.",
+			return badRequest(
+				"Multiple VMExtensions per handler not supported for OS type '%s'. VMExtension '%s' with handler '%s' already added or specified in input.",
 				os, l[j].name, e.handler())
 		}
 		for _, dependency := range e.ProvisionAfter {
 			if l.find(dependency) == nil {
-				return badRequest("On resource '%s', extension '%s' specifies '%s' in its provisionAfterExtensions property, but the extension '%[3]s' will no longer exist.",
+				return badRequest(
+					"On resource '%s', extension '%s' specifies '%s' in its provisionAfterExtensions property, but the extension '%[3]s' will no longer exist.",
 					resource, e.name, dependency)
 			}
 		}
 	}
 	if _, ok := l.ordered(); !ok {
-		return badRequest("On resource '%s', the provisionAfterExtensions properties form a circular dependency.", resource)
+		return badRequest("On resource '%s', the provisionAfterExtensions properties form a circular dependency.",
+			resource)
 	}
 	return nil
 }
@@ -105,7 +108,8 @@ func checkHealthSignal(m *model) *Error {
 
 // checkChange checks a model as the next one of a live scale set.
 func (c *Cloud) checkChange(s *scaleSet, m *model, inline bool) *Error {
-	switches, changed := c.opts.Switches, m.version != s.model.version
+	switches := c.opts.Switches
+	changed := m.version != s.model.version
 	switch {
 	case !strings.EqualFold(m.Location, s.model.Location):
 		return unchangeable("location")
@@ -114,15 +118,18 @@ func (c *Cloud) checkChange(s *scaleSet, m *model, inline bool) *Error {
 	case s.rolling.running() && (!inline || changed && switches.RollingRefusesSetWrites):
 		return notAllowed("The operation is not allowed on '%s' while a rolling upgrade is in progress.", s.name)
 	case s.modelsInUse() >= maxModels && (s.grows(m) || changed && switches.ModelLimitRefusesWrites):
-		return badRequest("Virtual Machine Scale Set '%s' has reached its limit of %d models that may be referenced by one or more VMs belonging to the Virtual Machine Scale Set.",
+		return badRequest(
+			"Virtual Machine Scale Set '%s' has reached its limit of %d models that may be referenced by one or more VMs belonging to the Virtual Machine Scale Set.",
 			s.name, maxModels)
 	}
 	for _, e := range m.extensions {
 		if s.leaving.find(e.name) != nil || slices.ContainsFunc(s.leaving, e.sharesHandler) {
 			return markedForDeletion(e.name)
 		}
-		if e.requiredAtCreation() && s.model.extensions.find(e.name) == nil && (!inline || !switches.ServiceFabricReturnsInline) {
-			return badRequest("Extension '%s' with handler '%s' can only be specified when the scale set is created.", e.name, e.handler())
+		if e.requiredAtCreation() && s.model.extensions.find(e.name) == nil &&
+			(!inline || !switches.ServiceFabricReturnsInline) {
+			return badRequest("Extension '%s' with handler '%s' can only be specified when the scale set is created.",
+				e.name, e.handler())
 		}
 	}
 	return checkModel(s.name, m)

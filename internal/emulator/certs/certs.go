@@ -43,7 +43,10 @@ func New() (*Authority, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the server certificate: %w", err)
 	}
-	return &Authority{root: root, server: tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key, Leaf: leaf}}, nil
+	return &Authority{
+		root:   root,
+		server: tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key, Leaf: leaf},
+	}, nil
 }
 
 // issue signs a certificate for a new key. Without a parent it signs itself.

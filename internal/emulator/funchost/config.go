@@ -42,7 +42,9 @@ func readHostConfig(app fs.FS) (hostConfig, error) {
 	// The defaults are those of the Flex Consumption plan.
 	c := hostConfig{FunctionTimeout: timeSpan(30 * time.Minute)}
 	bus := &c.Extensions.ServiceBus
-	bus.AutoComplete, bus.MaxRenewal, bus.Concurrency = true, timeSpan(5*time.Minute), 16
+	bus.AutoComplete = true
+	bus.MaxRenewal = timeSpan(5 * time.Minute)
+	bus.Concurrency = 16
 	c.Extensions.HTTP.RoutePrefix = "api"
 
 	data, err := fs.ReadFile(app, "host.json")

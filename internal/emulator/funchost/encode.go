@@ -63,7 +63,11 @@ func EncodeMessage(function, binding string, d servicebus.Delivery, now time.Tim
 
 func newCall(function string, data, metadata object, now time.Time) (Call, error) {
 	if _, taken := metadata["sys"]; !taken {
-		metadata["sys"] = object{"MethodName": function, "UtcNow": now.UTC().Format(utcLayout), "RandGuid": uuid.NewString()}
+		metadata["sys"] = object{
+			"MethodName": function,
+			"UtcNow":     now.UTC().Format(utcLayout),
+			"RandGuid":   uuid.NewString(),
+		}
 	}
 	body, err := marshal(object{"Data": data, "Metadata": metadata})
 	if err != nil {
@@ -84,7 +88,12 @@ func messageMetadata(d servicebus.Delivery) object {
 	metadata := object{
 		"MessageReceiver": object{}, "MessageSession": object{}, "MessageActions": object{},
 		"SessionActions": object{}, "ReceiveActions": object{},
-		"Client": object{"FullyQualifiedNamespace": "localhost", "IsClosed": false, "TransportType": 0, "Identifier": "localhost"},
+		"Client": object{
+			"FullyQualifiedNamespace": "localhost",
+			"IsClosed":                false,
+			"TransportType":           0,
+			"Identifier":              "localhost",
+		},
 
 		"MessageId":             quoted(d.ID),
 		"LockToken":             quoted(d.LockToken.String()),

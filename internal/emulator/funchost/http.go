@@ -138,10 +138,12 @@ func relay(w http.ResponseWriter, output json.RawMessage) {
 		w.WriteHeader(http.StatusInternalServerError)
 		return
 	}
-	body, contentType := []byte(response.Body), "application/json; charset=utf-8"
+	body := []byte(response.Body)
+	contentType := "application/json; charset=utf-8"
 	var text string
 	if len(body) == 0 || json.Unmarshal(body, &text) == nil {
-		body, contentType = []byte(text), "text/plain; charset=utf-8"
+		body = []byte(text)
+		contentType = "text/plain; charset=utf-8"
 	}
 	w.Header().Set("Content-Type", contentType)
 	for name, value := range response.Headers {

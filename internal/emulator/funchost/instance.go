@@ -35,7 +35,8 @@ func (h *Host) Kill(instance int) error {
 		return fmt.Errorf("there is no instance %d", instance)
 	}
 	h.mu.Lock()
-	p, down := h.instances[instance].process, h.instances[instance].down
+	p := h.instances[instance].process
+	down := h.instances[instance].down
 	h.mu.Unlock()
 	if p != nil {
 		p.kill()

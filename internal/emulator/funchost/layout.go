@@ -30,7 +30,8 @@ func LayOut(dir string, source fs.FS, executable string) error {
 		return err
 	}
 	for _, file := range append(files, "host.json") {
-		if err := copyFile(source, file, filepath.Join(dir, strings.TrimPrefix(file, "functions/")), 0o644); err != nil {
+		if err := copyFile(source, file, filepath.Join(dir, strings.TrimPrefix(file, "functions/")),
+			0o644); err != nil {
 			return err
 		}
 	}

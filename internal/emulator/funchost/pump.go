@@ -64,7 +64,9 @@ func (h *Host) deliver(f *function, in *instance, d servicebus.Delivery) Invocat
 	if err == nil {
 		inv, _ = h.invoke(in, call)
 	}
-	inv.MessageID, inv.Body, inv.DeliveryCount = d.ID, d.Body, d.DeliveryCount
+	inv.MessageID = d.ID
+	inv.Body = d.Body
+	inv.DeliveryCount = d.DeliveryCount
 	if inv.Err == nil {
 		inv.Err = h.opts.Queue.Complete(d.LockToken)
 	} else if err := h.opts.Queue.Abandon(d.LockToken); err != nil {

@@ -72,7 +72,8 @@ func (m *Machines) Run(script arm.Script) arm.ScriptResult {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.restarts[script.Machine] = append(m.restarts[script.Machine], strings.Fields(string(decode(p["holdfast_restart"])))...)
+	m.restarts[script.Machine] = append(m.restarts[script.Machine],
+		strings.Fields(string(decode(p["holdfast_restart"])))...)
 	return answer("changed")
 }
 
@@ -94,7 +95,8 @@ func (m *Machines) Write(machine, path, content string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.files == nil {
-		m.files, m.restarts = map[string]map[string]string{}, map[string][]string{}
+		m.files = map[string]map[string]string{}
+		m.restarts = map[string][]string{}
 	}
 	if m.files[machine] == nil {
 		m.files[machine] = map[string]string{}

@@ -32,8 +32,14 @@ type Principal struct {
 
 // Ready-made principals. Holdfast is the one a token request gets by default.
 var (
-	Holdfast = Principal{ObjectID: "401dfa57-0000-4000-8000-00000000000b", AppID: "401dfa57-0000-4000-8000-00000000000a"}
-	Rival    = Principal{ObjectID: "b1ba1000-0000-4000-8000-00000000000b", AppID: "b1ba1000-0000-4000-8000-00000000000a"}
+	Holdfast = Principal{
+		ObjectID: "401dfa57-0000-4000-8000-00000000000b",
+		AppID:    "401dfa57-0000-4000-8000-00000000000a",
+	}
+	Rival = Principal{
+		ObjectID: "b1ba1000-0000-4000-8000-00000000000b",
+		AppID:    "b1ba1000-0000-4000-8000-00000000000a",
+	}
 )
 
 // The ways in which Verify refuses a request.

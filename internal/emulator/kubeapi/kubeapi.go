@@ -49,7 +49,10 @@ users: [{name: local, user: {token: %q}}]
 func (s *Server) AddIdle(namespace, kind, name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.create("/apis/apps/v1/namespaces/"+namespace+"/"+kind+"s", object{"metadata": object{"name": name}, "status": object{"observedGeneration": math.MaxInt32}})
+	s.create("/apis/apps/v1/namespaces/"+namespace+"/"+kind+"s", object{
+		"metadata": object{"name": name},
+		"status":   object{"observedGeneration": math.MaxInt32},
+	})
 }
 
 // Secret returns one key of a Secret, or "".
@@ -139,7 +142,8 @@ func (s *Server) patch(name string, patch object) (int, object) {
 		metadata["generation"] = before["generation"].(int) + 1
 	}
 	s.version++
-	metadata["resourceVersion"], s.objects[name] = strconv.Itoa(s.version), patched
+	metadata["resourceVersion"] = strconv.Itoa(s.version)
+	s.objects[name] = patched
 	return http.StatusOK, patched
 }
 

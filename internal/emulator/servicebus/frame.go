@@ -52,7 +52,8 @@ func readFrame(r io.Reader) (frame, error) {
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return frame{}, err
 	}
-	size, offset := binary.BigEndian.Uint32(header[:]), 4*uint32(header[4])
+	size := binary.BigEndian.Uint32(header[:])
+	offset := 4 * uint32(header[4])
 	if size > maxFrameSize || offset < frameHeaderSize || offset > size {
 		return frame{}, errMalformed
 	}

@@ -139,7 +139,9 @@ func (q *Queue) failDelivery(e *entry) {
 
 func (q *Queue) bury(e *entry, reason, description string) {
 	q.discard(e)
-	e.shelf, e.DeadLetterReason, e.DeadLetterDescription = &q.dead, reason, description
+	e.shelf = &q.dead
+	e.DeadLetterReason = reason
+	e.DeadLetterDescription = description
 	q.dead.all.insert(e.key(), e)
 	q.activate(e)
 }

@@ -85,8 +85,10 @@ func (s *session) attach(fields list) error {
 	if !ok {
 		senderMode = senderModeMixed
 	}
-	name, receiverMode := get[string](fields, 0), get[uint8](fields, 4)
-	source, target := get[described](fields, 5).fields(), get[described](fields, 6).fields()
+	name := get[string](fields, 0)
+	receiverMode := get[uint8](fields, 4)
+	source := get[described](fields, 5).fields()
+	target := get[described](fields, 6).fields()
 	l := &link{
 		handle: handle, outgoing: get[bool](fields, 2),
 		presettled: senderMode == senderModeSettled, target: get[string](target, 0),
@@ -104,7 +106,8 @@ func (s *session) attach(fields list) error {
 		composite(codeSource, get[string](source, 0)), composite(codeTarget, l.target),
 		nil, nil, uint32(0), uint64(l.maxSize()))
 	if !l.outgoing {
-		l.deliveries, l.credit = get[uint32](fields, 9), senderCredit
+		l.deliveries = get[uint32](fields, 9)
+		l.credit = senderCredit
 		s.writeFlow(l)
 	}
 	return nil

@@ -130,7 +130,8 @@ func (q *Queue) peekMessages(s *shelf, body document) (document, error) {
 		if err != nil {
 			return nil, err
 		}
-		if size += len(encoded); size > MaxMessageSize && len(page) > 0 {
+		size += len(encoded)
+		if size > MaxMessageSize && len(page) > 0 {
 			break
 		}
 		page = append(page, document{"message": encoded})

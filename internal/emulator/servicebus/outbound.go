@@ -140,7 +140,10 @@ func verdictOf(outcome described) verdict {
 			return verdict{action: actionAbandon, properties: get[pairs](fields, 2).properties()}
 		}
 	case codeRejected:
-		v := verdict{action: actionDeadLetter, properties: get[pairs](get[described](fields, 0).fields(), 2).properties()}
+		v := verdict{
+			action:     actionDeadLetter,
+			properties: get[pairs](get[described](fields, 0).fields(), 2).properties(),
+		}
 		v.reason, _ = v.properties[propertyReason].(string)
 		v.description, _ = v.properties[propertyDescription].(string)
 		delete(v.properties, propertyReason)

@@ -88,8 +88,10 @@ func fromAMQP(wire *amqp.Message) Message {
 		m.TTL = wire.Header.TTL
 	}
 	if p := wire.Properties; p != nil {
-		m.ID, m.CorrelationID = idText(p.MessageID), idText(p.CorrelationID)
-		m.ContentType, m.Subject = textOf(p.ContentType), textOf(p.Subject)
+		m.ID = idText(p.MessageID)
+		m.CorrelationID = idText(p.CorrelationID)
+		m.ContentType = textOf(p.ContentType)
+		m.Subject = textOf(p.Subject)
 	}
 	return m
 }
@@ -126,7 +128,9 @@ func (m Message) toAMQP() *amqp.Message {
 	if wire.Properties != nil {
 		p = *wire.Properties
 	}
-	p.MessageID, p.ContentType, p.Subject = m.ID, optional(m.ContentType), optional(m.Subject)
+	p.MessageID = m.ID
+	p.ContentType = optional(m.ContentType)
+	p.Subject = optional(m.Subject)
 	if m.CorrelationID != "" {
 		p.CorrelationID = m.CorrelationID
 	}

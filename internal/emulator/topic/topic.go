@@ -108,7 +108,8 @@ func read(r *http.Request) (batch []Event, status int) {
 		return nil, http.StatusUnauthorized
 	case len(body) > maxBatch:
 		return nil, http.StatusRequestEntityTooLarge
-	case err != nil || media != "application/cloudevents-batch+json" || json.Unmarshal(body, &batch) != nil || slices.ContainsFunc(batch, incomplete):
+	case err != nil || media != "application/cloudevents-batch+json" || json.Unmarshal(body, &batch) != nil ||
+		slices.ContainsFunc(batch, incomplete):
 		return nil, http.StatusBadRequest
 	}
 	return batch, http.StatusOK

@@ -12,7 +12,8 @@ import (
 // Audience is the resource that a token for the vault must name.
 const Audience = "https://vault.azure.net"
 
-const challenge = `Bearer authorization="https://login.microsoftonline.com/` + identity.Tenant + `", resource="` + Audience + `"`
+const challenge = `Bearer authorization="https://login.microsoftonline.com/` + identity.Tenant + `", resource="` +
+	Audience + `"`
 
 type bundle struct {
 	Value      string     `json:"value"`
@@ -66,9 +67,14 @@ func (v *Vault) answer(r *http.Request) (bundle, *problem) {
 	}
 	created := found.created.Unix()
 	return bundle{
-		Value:      found.value,
-		ID:         "https://" + r.Host + "/secrets/" + found.name + "/" + found.id,
-		Attributes: attributes{Enabled: true, Created: created, Updated: created, RecoveryLevel: "Recoverable+Purgeable"},
+		Value: found.value,
+		ID:    "https://" + r.Host + "/secrets/" + found.name + "/" + found.id,
+		Attributes: attributes{
+			Enabled:       true,
+			Created:       created,
+			Updated:       created,
+			RecoveryLevel: "Recoverable+Purgeable",
+		},
 	}, nil
 }
 
@@ -87,7 +93,8 @@ func (v *Vault) read(caller identity.Principal, name, id string) (version, *prob
 			caller.AppID, caller.ObjectID), &problem{Code: "ForbiddenByRbac"}}
 	case found == nil:
 		return version{}, &problem{http.StatusNotFound, "SecretNotFound",
-			fmt.Sprintf("A secret with (name/id) %s was not found in this key vault.", strings.TrimSuffix(name+"/"+id, "/")), nil}
+			fmt.Sprintf("A secret with (name/id) %s was not found in this key vault.",
+				strings.TrimSuffix(name+"/"+id, "/")), nil}
 	case found.disabled:
 		return version{}, &problem{http.StatusForbidden, "Forbidden",
 			"Operation get is not allowed on a disabled secret.", &problem{Code: "SecretDisabled"}}

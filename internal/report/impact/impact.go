@@ -61,7 +61,11 @@ type comparison struct {
 func Of(base, next Side) *Impact {
 	c := &comparison{base: base, next: next, dropped: map[string][]fleet.ID{}, matches: map[string]*Match{}}
 	c.Declarations = compare.Declarations(base.Declarations, next.Declarations)
-	c.Plan = drift.Report{Results: []drift.Result{}, Notices: without(next.Plan.Notices, base.Plan.Notices), Spreads: next.Plan.Spreads}
+	c.Plan = drift.Report{
+		Results: []drift.Result{},
+		Notices: without(next.Plan.Notices, base.Plan.Notices),
+		Spreads: next.Plan.Spreads,
+	}
 	c.narrowCoverage()
 
 	before := map[string]drift.Result{}
@@ -109,12 +113,14 @@ func (c *comparison) narrowCoverage() {
 // isUnknown reports whether a target may be missing from the later plan only because its scope could not be listed.
 func (c *comparison) isUnknown(id fleet.ID) bool {
 	coverage := c.next.Plan.Coverage
-	return coverage != nil && slices.ContainsFunc(coverage.Unreadable, func(u drift.Unreadable) bool { return u.Scope.Contains(id) })
+	return coverage != nil &&
+		slices.ContainsFunc(coverage.Unreadable, func(u drift.Unreadable) bool { return u.Scope.Contains(id) })
 }
 
 // hasChanged takes the name of an ExtensionSet, which may be a Cluster's bootstrap.
 func (c *comparison) hasChanged(set string) bool {
-	was, is := c.base.Declarations.ExtensionSet(set), c.next.Declarations.ExtensionSet(set)
+	was := c.base.Declarations.ExtensionSet(set)
+	is := c.next.Declarations.ExtensionSet(set)
 	return was == nil || is == nil || was.Digest != is.Digest || compare.Names(c.Declarations, set)
 }
 
@@ -133,7 +139,8 @@ func (c *comparison) add(was, is drift.Result) {
 		c.Plan.Results = append(c.Plan.Results, was) // so nothing can be said of the change there
 		return
 	}
-	// The two plans are read one after the other. What moves in between, under other declarations, is not this change's doing.
+	// The two plans are read one after the other.
+	// What moves in between, under other declarations, is not this change's doing.
 	touched := is.Target.IsDeclaration() || slices.ContainsFunc(slices.Concat(was.Sets, is.Sets), c.hasChanged)
 	var caused drift.Result
 	if touched {
@@ -234,7 +241,8 @@ func holdsBack(condition drift.Condition, changes []drift.Change) bool {
 		return false
 	}
 	isAbout := func(change drift.Change) bool { return change.Key() == condition.Subject }
-	return condition.Code == drift.Paused || condition.Code == drift.PausedByTag || slices.ContainsFunc(changes, isAbout)
+	return condition.Code == drift.Paused || condition.Code == drift.PausedByTag ||
+		slices.ContainsFunc(changes, isAbout)
 }
 
 // beyond returns as much of a change as none of the base's would make. Only an update can be made in part.
@@ -246,7 +254,9 @@ func beyond(change drift.Change, base []drift.Change) (rest drift.Change, isNew 
 		return change, true
 	}
 	fields := slices.DeleteFunc(slices.Clone(change.Fields), func(field drift.Field) bool {
-		return slices.ContainsFunc(base[i].Fields, func(old drift.Field) bool { return old.Path == field.Path && bytes.Equal(old.Want, field.Want) })
+		return slices.ContainsFunc(base[i].Fields, func(old drift.Field) bool {
+			return old.Path == field.Path && bytes.Equal(old.Want, field.Want)
+		})
 	})
 	// Values that are masked look alike, and only their digests tell them apart.
 	masked := change.Goal != base[i].Goal && slices.ContainsFunc(change.Fields, func(field drift.Field) bool {

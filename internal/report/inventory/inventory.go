@@ -1,4 +1,5 @@
-// Package inventory says which extensions run where, and at which versions. It holds no settings, and nothing that an extension has said.
+// Package inventory says which extensions run where, and at which versions.
+// It holds no settings, and nothing that an extension has said.
 package inventory
 
 import (
@@ -105,7 +106,8 @@ func describe(set *fleet.Resource, instances []fleet.Instance, declarations *spe
 	target := Target{ID: set.ID, Type: set.ID.Type.Word(), Extensions: []Installed{}}
 	add := func(extension *fleet.Extension, version Version, status evidence.Status, instances ...string) {
 		i := slices.IndexFunc(target.Extensions, func(known Installed) bool {
-			return known.Name == extension.Name && extension.Is(known.ExtensionType()) && known.Version == version && known.Status == status
+			return known.Name == extension.Name && extension.Is(known.ExtensionType()) && known.Version == version &&
+				known.Status == status
 		})
 		if i < 0 {
 			i = len(target.Extensions)
@@ -122,7 +124,9 @@ func describe(set *fleet.Resource, instances []fleet.Instance, declarations *spe
 		target.Extensions[i].Instances = append(target.Extensions[i].Instances, instances...)
 	}
 
-	slices.SortFunc(instances, func(a, b fleet.Instance) int { return cmp.Or(len(a.ID)-len(b.ID), strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(instances, func(a, b fleet.Instance) int {
+		return cmp.Or(len(a.ID)-len(b.ID), strings.Compare(a.ID, b.ID))
+	})
 	for _, instance := range instances {
 		for i := range instance.Extensions {
 			has := &instance.Extensions[i]
@@ -147,7 +151,8 @@ func describe(set *fleet.Resource, instances []fleet.Instance, declarations *spe
 		}
 	}
 	slices.SortStableFunc(target.Extensions, func(a, b Installed) int {
-		return cmp.Or(strings.Compare(keyOf(a.ExtensionType()), keyOf(b.ExtensionType())), compareVersions(b.Version, a.Version))
+		return cmp.Or(strings.Compare(keyOf(a.ExtensionType()), keyOf(b.ExtensionType())),
+			compareVersions(b.Version, a.Version))
 	})
 	return target
 }
@@ -175,7 +180,8 @@ func sumUp(targets []Target) []Extension {
 	}
 	byKey := map[string]*Extension{}
 	for _, target := range targets {
-		counted, countedAt := map[string]bool{}, map[versionOf]bool{}
+		counted := map[string]bool{}
+		countedAt := map[versionOf]bool{}
 		for _, installed := range target.Extensions {
 			if installed.Status == evidence.Absent {
 				continue
@@ -199,7 +205,9 @@ func sumUp(targets []Target) []Extension {
 	}
 	all := []Extension{}
 	for _, key := range slices.Sorted(maps.Keys(byKey)) {
-		slices.SortFunc(byKey[key].Versions, func(a, b VersionCount) int { return compareVersions(b.Version, a.Version) })
+		slices.SortFunc(byKey[key].Versions, func(a, b VersionCount) int {
+			return compareVersions(b.Version, a.Version)
+		})
 		all = append(all, *byKey[key])
 	}
 	slices.SortStableFunc(all, func(a, b Extension) int { return b.Targets - a.Targets })

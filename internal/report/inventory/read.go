@@ -50,10 +50,16 @@ type reader struct {
 	seen map[string]bool
 }
 
-// Read lists scale sets, virtual machines and Arc machines, and reads each. What cannot be read is named in the inventory.
+// Read lists scale sets, virtual machines and Arc machines, and reads each.
+// What cannot be read is named in the inventory.
 func Read(ctx context.Context, compute *azure.Compute, query Query) (*Inventory, error) {
 	r := &reader{Query: query, compute: compute, seen: map[string]bool{}}
-	r.inventory = Inventory{Version: 1, Targets: []Target{}, Unreadable: []drift.Unreadable{}, Denied: []drift.Unreadable{}}
+	r.inventory = Inventory{
+		Version:    1,
+		Targets:    []Target{},
+		Unreadable: []drift.Unreadable{},
+		Denied:     []drift.Unreadable{},
+	}
 	ctx = azure.WithPacer(azure.Patient(ctx), r.awaitQuota)
 	ctx = azure.WatchSpending(ctx, func(spent azure.Spent) { r.limiter.Note(spent, time.Now()) })
 
@@ -72,7 +78,9 @@ func Read(ctx context.Context, compute *azure.Compute, query Query) (*Inventory,
 	inventory := &r.inventory
 	slices.SortFunc(inventory.Targets, func(a, b Target) int { return strings.Compare(a.ID.Key(), b.ID.Key()) })
 	for _, list := range [][]drift.Unreadable{inventory.Unreadable, inventory.Denied} {
-		slices.SortStableFunc(list, func(a, b drift.Unreadable) int { return strings.Compare(a.Scope.Key(), b.Scope.Key()) })
+		slices.SortStableFunc(list, func(a, b drift.Unreadable) int {
+			return strings.Compare(a.Scope.Key(), b.Scope.Key())
+		})
 	}
 	inventory.Extensions = sumUp(inventory.Targets)
 	return inventory, nil

@@ -148,7 +148,8 @@ func (all *gauges) addRepairs(report status.Report) {
 		}
 	}
 	all.new("holdfast_recent_repairs", "Repairs of drift that ended in the last 24 hours.").add(float64(len(seconds)))
-	took := all.new("holdfast_recent_repair_seconds", "How long those took, from the drift to verified machines.", "statistic")
+	took := all.new("holdfast_recent_repair_seconds", "How long those took, from the drift to verified machines.",
+		"statistic")
 	if len(seconds) == 0 {
 		return
 	}
@@ -160,13 +161,16 @@ func (all *gauges) addRepairs(report status.Report) {
 }
 
 var stages = []rollout.Stage{
-	rollout.Progressing, rollout.Soaking, rollout.AwaitingApproval, rollout.Blocked, rollout.Stopped, rollout.RolledBack, rollout.Done,
+	rollout.Progressing, rollout.Soaking, rollout.AwaitingApproval, rollout.Blocked, rollout.Stopped,
+	rollout.RolledBack, rollout.Done,
 }
 
 func (all *gauges) addRollouts(report status.Report) {
-	rollouts := all.new("holdfast_rollouts", "The latest rollouts of each enforced declaration, by their status.", "declaration", "status")
+	rollouts := all.new("holdfast_rollouts", "The latest rollouts of each enforced declaration, by their status.",
+		"declaration", "status")
 	targets := all.new("holdfast_rollout_targets", "Their targets, by how far each has got.", "declaration", "phase")
-	undone := all.new("holdfast_automatic_rollbacks", "Those that have failed, and are rolled back by onFailure.", "declaration")
+	undone := all.new("holdfast_automatic_rollbacks", "Those that have failed, and are rolled back by onFailure.",
+		"declaration")
 	for _, r := range report.Rollouts {
 		if r.IsIdle() {
 			continue
@@ -186,7 +190,8 @@ func (all *gauges) addRollouts(report status.Report) {
 }
 
 func (all *gauges) addSweeps(report status.Report, last *state.LastSweep) {
-	age := all.new("holdfast_last_sweep_age_seconds", "How long ago the handlers last swept. Absent if they never have.")
+	age := all.new("holdfast_last_sweep_age_seconds",
+		"How long ago the handlers last swept. Absent if they never have.")
 	if last.Exists() {
 		age.add(max(report.At.Sub(last.At).Round(time.Second).Seconds(), 0))
 	}

@@ -1,4 +1,5 @@
-// Package notify says what people are told, folds many notices into few, and words them for each type of receiver. It is pure.
+// Package notify says what people are told, folds many notices into few, and words them for each type of receiver.
+// It is pure.
 package notify
 
 import (
@@ -95,7 +96,8 @@ func Fold(waiting []Notice, event Event, item Item) []Notice {
 
 // mayName is true of any subject once the notice counts more than it lists.
 func (n *Notice) mayName(subject string) bool {
-	return n.Count > len(n.Items) || slices.ContainsFunc(n.Items, func(item Item) bool { return item.Subject == subject })
+	return n.Count > len(n.Items) ||
+		slices.ContainsFunc(n.Items, func(item Item) bool { return item.Subject == subject })
 }
 
 func (n *Notice) add(item Item) {

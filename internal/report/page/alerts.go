@@ -22,7 +22,8 @@ type alert struct {
 
 func (b *builder) alert(kind, title string, lines []string, sets ...string) alert {
 	if len(lines) > mostLines {
-		lines = append(lines[:mostLines:mostLines], fmt.Sprintf("and %d more, which holdfast status lists", len(lines)-mostLines))
+		lines = append(lines[:mostLines:mostLines],
+			fmt.Sprintf("and %d more, which holdfast status lists", len(lines)-mostLines))
 	}
 	var names []string
 	for _, set := range slices.Compact(slices.Sorted(slices.Values(sets))) {
@@ -41,13 +42,17 @@ func (b *builder) alerts(r status.Report) []alert {
 		alerts = append(alerts, b.alert(map[bool]string{true: "met", false: "unmet"}[q.Met], topic.Title, topic.Lines))
 	}
 	if n := len(r.Unreadable); n > 0 {
-		alerts = append(alerts, b.alert("unreadable", phrase.Count(n, "record")+" cannot be read, and the counts leave them out", r.Unreadable))
+		alerts = append(alerts,
+			b.alert("unreadable", phrase.Count(n, "record")+" cannot be read, and the counts leave them out",
+				r.Unreadable))
 	}
 	if stale := r.Stale(); stale != "" {
 		alerts = append(alerts, b.alert("stale", "The records are out of date", []string{stale}))
 	}
 	if r.OwnersUnknown != "" {
-		alerts = append(alerts, b.alert("owners", "The declarations cannot be read, so their owners are left out", []string{r.OwnersUnknown}))
+		alerts = append(alerts,
+			b.alert("owners", "The declarations cannot be read, so their owners are left out",
+				[]string{r.OwnersUnknown}))
 	}
 	alerts = append(alerts, b.coverage(r, results)...)
 	alerts = append(alerts, b.exceptions(r, results)...)

@@ -30,7 +30,8 @@ func (d document) put(format markup, values ...string) {
 
 // WriteAudit writes an audit as one HTML file without a script, which can be filed, searched and printed.
 func WriteAudit(w io.Writer, a *evidence.Audit) error {
-	d, style := document{bufio.NewWriter(w)}, asset("page.css")+asset("audit.css")
+	d := document{bufio.NewWriter(w)}
+	style := asset("page.css") + asset("audit.css")
 	d.put(`<!doctype html><html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src %s; img-src data:; base-uri 'none'; form-action 'none'">
 <meta name="viewport" content="width=device-width, initial-scale=1"><meta name="color-scheme" content="light dark">
@@ -39,16 +40,20 @@ func WriteAudit(w io.Writer, a *evidence.Audit) error {
 	d.put(`</style></head><body>
 <header><p class="brand">Holdfast</p><p>Evidence of %s</p><p id="as-of" class="quiet">Read at %s</p></header>
 <main><section id="answer" class="panel answer-%s"><h1>%s</h1><p class="tone">%s</p><p class="quiet">%s.</p></section>
-<dl id="counts">`, string(a.Day), report.Clock(a.Made), string(a.Answer), report.AuditQuestion(a), report.AuditAnswer(a), report.AuditBasis(a))
+<dl id="counts">`, string(a.Day), report.Clock(a.Made), string(a.Answer), report.AuditQuestion(a),
+		report.AuditAnswer(a), report.AuditBasis(a))
 	for _, verdict := range evidence.Verdicts {
-		d.put(`<div class="panel"><dt class="tone %s">%s</dt><dd><b>%s</b></dd></div>`, string(verdict), words(verdict), fmt.Sprint(a.Machines[verdict]))
+		d.put(`<div class="panel"><dt class="tone %s">%s</dt><dd><b>%s</b></dd></div>`,
+			string(verdict), words(verdict), fmt.Sprint(a.Machines[verdict]))
 	}
 	d.put("</dl>\n")
 	name := auditNamer(a)
 	d.gaps(a.Gaps, name)
 	if len(a.Sets) > 0 {
 		d.put(`<section><h2>Targets, worst first</h2><div class="panel" id="targets">`)
-		for _, set := range slices.SortedStableFunc(slices.Values(a.Sets), func(x, y evidence.SetAudit) int { return rank(x) - rank(y) }) {
+		for _, set := range slices.SortedStableFunc(slices.Values(a.Sets), func(x, y evidence.SetAudit) int {
+			return rank(x) - rank(y)
+		}) {
 			d.set(set, name)
 		}
 		d.put("</div></section>\n")
@@ -115,7 +120,9 @@ func (d document) list(title string, ids []fleet.ID) {
 }
 
 func (d document) set(set evidence.SetAudit, name func(fleet.ID) string) {
-	verdict, open, place := evidence.Verdict("empty"), "", strings.TrimSuffix(name(set.Target), "/"+set.Target.Name)
+	verdict := evidence.Verdict("empty")
+	open := ""
+	place := strings.TrimSuffix(name(set.Target), "/"+set.Target.Name)
 	if len(set.Findings) > 0 {
 		verdict = set.Findings[0].Verdict
 		if verdict.Worse(evidence.Present) {
@@ -131,7 +138,8 @@ func (d document) set(set evidence.SetAudit, name func(fleet.ID) string) {
 	for _, at := range set.Checks {
 		checks = append(checks, clock(at))
 	}
-	d.put(`<details class="target"%s><summary class="line"><span class="tone %s">%s</span><span><b>%s</b> <span class="quiet">%s</span></span><span class="quiet">%s</span></summary>`,
+	d.put(
+		`<details class="target"%s><summary class="line"><span class="tone %s">%s</span><span><b>%s</b> <span class="quiet">%s</span></span><span class="quiet">%s</span></summary>`,
 		open, string(verdict), words(verdict), set.Target.Name, place, strings.Join(counts, ", "))
 	d.put(`<div class="findings"><code class="id">%s</code><p class="quiet">Checked at %s. Instances: %s.</p>`,
 		set.Target.String(), strings.Join(checks, ", "), orDash(report.Instances(set.Instances, len(set.Instances))))
@@ -146,7 +154,9 @@ func (d document) set(set evidence.SetAudit, name func(fleet.ID) string) {
 }
 
 func (d document) finding(f evidence.Finding, machines int) {
-	instances, status, declared := fmt.Sprint("all ", machines), string(f.Status)+" at "+clock(f.Checked), "not declared"
+	instances := fmt.Sprint("all ", machines)
+	status := string(f.Status) + " at " + clock(f.Checked)
+	declared := "not declared"
 	if len(f.Instances) < machines {
 		instances = report.Instances(f.Instances, len(f.Instances))
 	}
@@ -162,7 +172,8 @@ func (d document) finding(f evidence.Finding, machines int) {
 	if f.Set != "" && f.Published != "" {
 		declared += ", published as " + f.Published
 	}
-	d.put(`<tr><td class="tone %s">%s<td>%s<td>%s<td>%s<td>%s<td>%s`, string(f.Verdict), words(f.Verdict), f.Extension, orDash(f.Version), status, instances, declared)
+	d.put(`<tr><td class="tone %s">%s<td>%s<td>%s<td>%s<td>%s<td>%s`,
+		string(f.Verdict), words(f.Verdict), f.Extension, orDash(f.Version), status, instances, declared)
 	if f.Exception != nil {
 		d.put(`<tr class="exception"><td><td colspan="5">Exception for %s`, report.Exception(*f.Exception, time.Time{}))
 	}

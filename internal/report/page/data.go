@@ -29,7 +29,8 @@ type data struct {
 	// Abridged counts the targets of which the page has less than the record.
 	Abridged int `json:"abridged"`
 
-	// The tables that targets refer to. DeclarationLists have indexes into Declarations, and Inventories into Extensions.
+	// The tables that targets refer to.
+	// DeclarationLists have indexes into Declarations, and Inventories into Extensions.
 	Types            []targetType  `json:"types"`
 	Declarations     []declaration `json:"declarations"`
 	DeclarationLists [][]int       `json:"declarationLists"`

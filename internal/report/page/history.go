@@ -19,7 +19,8 @@ const (
 	longestChange = 300
 )
 
-// event is a time, the texts of a kind, of what happened and of who or what was behind it, and the seconds that it took.
+// event is a time, the texts of a kind, of what happened and of who or what was behind it,
+// and the seconds that it took.
 type event [5]float64
 
 // changeLog is the fleet's history as far back as Reach.

@@ -21,7 +21,9 @@ import (
 var assets embed.FS
 
 // scripts run as one module, in this order.
-var scripts = []string{"dom", "address", "filters", "plots", "target", "rollouts", "inventory", "changes", "lists", "keys", "fleet"}
+var scripts = []string{
+	"dom", "address", "filters", "plots", "target", "rollouts", "inventory", "changes", "lists", "keys", "fleet",
+}
 
 // frame is all of the page but its data.
 type frame struct{ before, after, policy string }
@@ -36,7 +38,8 @@ var loadFrame = sync.OnceValue(func() frame {
 	}
 	policy := "default-src 'none'; style-src " + hash(style) + "; script-src " + hash(script) +
 		"; img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
-	html := strings.NewReplacer("{{policy}}", policy, "{{style}}", style, "{{script}}", script).Replace(asset("page.html"))
+	html := strings.NewReplacer("{{policy}}", policy, "{{style}}", style, "{{script}}", script).Replace(asset(
+		"page.html"))
 	before, after, _ := strings.Cut(html, "{{data}}")
 	return frame{before, after, policy}
 })

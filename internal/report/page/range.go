@@ -14,7 +14,8 @@ import (
 
 // WriteRange writes the audit of a run of days as one HTML file without a script.
 func WriteRange(w io.Writer, a *evidence.RangeAudit, origins []publish.Origin) error {
-	d, style := document{bufio.NewWriter(w)}, asset("page.css")+asset("audit.css")+asset("range.css")
+	d := document{bufio.NewWriter(w)}
+	style := asset("page.css") + asset("audit.css") + asset("range.css")
 	days := report.Days(evidence.Span{Day: a.From, LastDay: a.To})
 	d.put(`<!doctype html><html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src %s; img-src data:; base-uri 'none'; form-action 'none'">
@@ -54,7 +55,8 @@ func WriteRange(w io.Writer, a *evidence.RangeAudit, origins []publish.Origin) e
 	return d.out.Flush()
 }
 
-// trend has a bar for each day. Its scale begins a little under the worst day, since most differ by less than a percent.
+// trend has a bar for each day.
+// Its scale begins a little under the worst day, since most differ by less than a percent.
 func (d document) trend(days []evidence.DayTrend) {
 	floor := 0.99
 	for _, day := range days {
@@ -75,10 +77,12 @@ func (d document) trend(days []evidence.DayTrend) {
 			string(day.Day), string(day.Answer), report.Covered(day.Share))
 	}
 	d.put(`</svg><p class="quiet">The scale runs from %s to 100%%. The colour is the day's answer.</p>
-<details><summary>Each day</summary><table><thead><tr><th>Day<th>Answer<th>Covered<th>Outages<th>Gaps</thead>`, fmt.Sprintf("%.1f%%", 100*floor))
+<details><summary>Each day</summary><table><thead><tr><th>Day<th>Answer<th>Covered<th>Outages<th>Gaps</thead>`,
+		fmt.Sprintf("%.1f%%", 100*floor))
 	for _, day := range days {
 		d.put(`<tr><td>%s<td class="tone answer-%s">%s<td>%s<td>%s<td>%s`,
-			string(day.Day), string(day.Answer), string(day.Answer), report.Covered(day.Share), fmt.Sprint(day.Outages), fmt.Sprint(day.Gaps))
+			string(day.Day), string(day.Answer), string(day.Answer), report.Covered(day.Share),
+			fmt.Sprint(day.Outages), fmt.Sprint(day.Gaps))
 	}
 	d.put("</table></details></div></section>\n")
 }
@@ -91,22 +95,27 @@ func (d document) outages(outages []evidence.Outage, name func(fleet.ID) string)
 <table><thead><tr><th>Start<th>Target<th>Extension<th>Missing<th>Length<th>Cause<th>Declaration</thead>`)
 	for i := range outages {
 		o := &outages[i]
-		tone, length, declared := "missing", report.OutageLength(o), o.Set
+		tone := "missing"
+		length := report.OutageLength(o)
+		declared := o.Set
 		if o.Tolerated {
 			tone, length = "present", length+", tolerated"
 		}
 		if o.Published != "" {
 			declared += ", published as " + o.Published
 		}
-		d.put("<tr><td>%s<td title=\"%s\">%s<td>%s<td>%s<td class=\"tone %s\">%s<td>%s<td>%s\n", report.Clock(o.Start), o.Target.String(),
-			name(o.Target), o.Extension, report.OutageReach(o), tone, length, report.OutageCause(o), orDash(strings.TrimPrefix(declared, ", ")))
+		d.put("<tr><td>%s<td title=\"%s\">%s<td>%s<td>%s<td class=\"tone %s\">%s<td>%s<td>%s\n",
+			report.Clock(o.Start), o.Target.String(),
+			name(o.Target), o.Extension, report.OutageReach(o), tone, length, report.OutageCause(o),
+			orDash(strings.TrimPrefix(declared, ", ")))
 	}
 	d.put("</table></div></section>\n")
 }
 
 func findingLines(findings []evidence.RangeFinding, name func(fleet.ID) string) (lines []string) {
 	for i := range findings {
-		lines = append(lines, report.Days(findings[i].Span)+": "+name(findings[i].Target)+": "+report.RangeFinding(&findings[i]))
+		lines = append(lines,
+			report.Days(findings[i].Span)+": "+name(findings[i].Target)+": "+report.RangeFinding(&findings[i]))
 	}
 	return lines
 }

@@ -42,7 +42,11 @@ type targetType struct {
 }
 
 func typeOf(t fleet.Type) targetType {
-	return targetType{Word: cmp.Or(string(t.Word()), string(t)), Noun: cmp.Or(t.Noun(), string(t)), Provider: t.Provider()}
+	return targetType{
+		Word:     cmp.Or(string(t.Word()), string(t)),
+		Noun:     cmp.Or(t.Noun(), string(t)),
+		Provider: t.Provider(),
+	}
 }
 
 type declaration struct {
@@ -54,7 +58,11 @@ type declaration struct {
 func (b *builder) declaration(name string) int {
 	return b.declarations.index(name, func() declaration {
 		ownership := b.report.Ownership(name)
-		return declaration{Name: b.text(name), Owner: b.text(ownership.Owner), Description: b.text(ownership.Description)}
+		return declaration{
+			Name:        b.text(name),
+			Owner:       b.text(ownership.Owner),
+			Description: b.text(ownership.Description),
+		}
 	})
 }
 

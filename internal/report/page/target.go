@@ -105,23 +105,31 @@ func (b *builder) target(t status.Target, pause *state.Pause, now time.Time) tar
 		}
 		out.Machines = [3]int64{int64(working), int64(machines.Total), machines.Checked.Unix()}
 	}
-	needs, history := strings.Join(t.Changes, ", "), record.History[max(0, len(record.History)-fullHistory):]
+	needs := strings.Join(t.Changes, ", ")
+	history := record.History[max(0, len(record.History)-fullHistory):]
 	if b.spent > briefBudget {
-		out.Needs, out.Reason = b.text(report.Clip(needs, briefReason)), b.text(report.Clip(t.Reason, briefReason))
+		out.Needs = b.text(report.Clip(needs, briefReason))
+		out.Reason = b.text(report.Clip(t.Reason, briefReason))
 		out.Conditions = b.codes(t.Conditions)
 		out.Abridged = len(history)+len(t.Facts) > 0 || t.Status != drift.InSync
 		return out
 	}
 	if b.spent > fullBudget && len(history) > briefHistory {
-		history, out.Abridged = history[len(history)-briefHistory:], true
+		history = history[len(history)-briefHistory:]
+		out.Abridged = true
 	}
-	out.Needs, out.Reason, out.NextLook = b.text(needs), b.text(t.Reason), unix(t.NextLook)
+	out.Needs = b.text(needs)
+	out.Reason = b.text(t.Reason)
+	out.NextLook = unix(t.NextLook)
 	out.Conditions = b.conditions(t.Conditions)
 	if t.LastWriter != nil {
 		out.Writer = b.text(t.LastWriter.String())
 	}
-	out.Facts, out.Holds, out.Instances = b.all(t.Facts), b.all(holds(record)), b.all(instances(record))
-	out.Diff, out.History = b.diff(record.Diff), b.history(history)
+	out.Facts = b.all(t.Facts)
+	out.Holds = b.all(holds(record))
+	out.Instances = b.all(instances(record))
+	out.Diff = b.diff(record.Diff)
+	out.History = b.history(history)
 	return out
 }
 
@@ -146,9 +154,18 @@ func (b *builder) codes(conditions drift.Conditions) (out []condition) {
 
 func (b *builder) diff(changes []drift.Change) (out []change) {
 	for _, c := range changes {
-		shown := change{Action: b.text(string(c.Action)), Name: b.text(c.Name), Instances: b.text(strings.Join(c.Instances, ", ")), ReportOnly: c.ReportOnly}
+		shown := change{
+			Action:     b.text(string(c.Action)),
+			Name:       b.text(c.Name),
+			Instances:  b.text(strings.Join(c.Instances, ", ")),
+			ReportOnly: c.ReportOnly,
+		}
 		for _, field := range c.Fields {
-			shown.Fields = append(shown.Fields, [3]text{b.text(field.Path), b.text(string(field.Have)), b.text(string(field.Want))})
+			shown.Fields = append(shown.Fields, [3]text{
+				b.text(field.Path),
+				b.text(string(field.Have)),
+				b.text(string(field.Want)),
+			})
 		}
 		out, b.spent = append(out, shown), b.spent+tupleSize*(1+len(c.Fields))
 	}
@@ -177,7 +194,9 @@ func holds(record *state.Record) (lines []string) {
 			add(name, setback.Reason, setback.Until)
 		}
 		if conflict := extension.Conflict; conflict != nil && len(conflict.Undone) > 0 {
-			add(name, phrase.Count(len(conflict.Undone), "recent correction")+" undone, the latest at "+report.Clock(conflict.Undone[len(conflict.Undone)-1]), time.Time{})
+			add(name,
+				phrase.Count(len(conflict.Undone), "recent correction")+" undone, the latest at "+
+					report.Clock(conflict.Undone[len(conflict.Undone)-1]), time.Time{})
 		}
 	}
 	if intent := record.Intent; intent != nil {
@@ -200,7 +219,9 @@ func instances(record *state.Record) (lines []string) {
 	if rollout == nil {
 		return lines
 	}
-	lines = append(lines, fmt.Sprintf("Rollout since %s: %d upgraded and verified.", report.Clock(rollout.Started), len(rollout.Verified)))
+	lines = append(lines,
+		fmt.Sprintf("Rollout since %s: %d upgraded and verified.",
+			report.Clock(rollout.Started), len(rollout.Verified)))
 	if rollout.Batch != nil {
 		lines = append(lines, "Upgrading now: "+strings.Join(rollout.Batch.Instances, ", "))
 	}

@@ -11,12 +11,19 @@ import (
 const pendingTooLong = time.Hour
 
 // rolloutNeedsAPerson are the codes of a target whose rollout does not go on by itself.
-var rolloutNeedsAPerson = []drift.Code{drift.AwaitingApproval, drift.RolloutBlocked, drift.RevisionStopped, drift.RolledBack}
+var rolloutNeedsAPerson = []drift.Code{
+	drift.AwaitingApproval,
+	drift.RolloutBlocked,
+	drift.RevisionStopped,
+	drift.RolledBack,
+}
 
 // NeedsAttention reports whether the target is in the trouble that alerts tell of, or
 // its rollout waits for a person. Work that is under way counts once it has lasted too long.
 func (t Target) NeedsAttention(now time.Time) bool {
-	if slices.ContainsFunc(t.Conditions, func(c drift.Condition) bool { return slices.Contains(rolloutNeedsAPerson, c.Code) }) {
+	if slices.ContainsFunc(t.Conditions, func(c drift.Condition) bool {
+		return slices.Contains(rolloutNeedsAPerson, c.Code)
+	}) {
 		return true
 	}
 	trouble := t.Summary().Trouble().Status

@@ -51,8 +51,13 @@ func (c *Coverage) CountUnswept() string {
 func (r *Report) readCoverage(ctx context.Context, records *state.Records) error {
 	c := &r.Coverage
 	*c = Coverage{
-		Coverage: drift.Coverage{Unmatched: []fleet.ID{}, Excluded: []fleet.ID{}, Unreadable: []drift.Unreadable{}, Idle: []string{}},
-		Unswept:  []fleet.ID{}, unrecorded: map[string]int{}, known: map[string]bool{},
+		Coverage: drift.Coverage{
+			Unmatched:  []fleet.ID{},
+			Excluded:   []fleet.ID{},
+			Unreadable: []drift.Unreadable{},
+			Idle:       []string{},
+		},
+		Unswept: []fleet.ID{}, unrecorded: map[string]int{}, known: map[string]bool{},
 	}
 	swept, err := records.Covered(ctx)
 	if err != nil {
@@ -143,7 +148,9 @@ func idleExceptions(sweeps []*state.Coverage) (idle []drift.IdleException) {
 		return nil
 	}
 	for _, exception := range sweeps[0].IdleExceptions {
-		matchesIn := func(sweep *state.Coverage) bool { return !slices.ContainsFunc(sweep.IdleExceptions, exception.Is) }
+		matchesIn := func(sweep *state.Coverage) bool {
+			return !slices.ContainsFunc(sweep.IdleExceptions, exception.Is)
+		}
 		if !slices.ContainsFunc(sweeps, matchesIn) {
 			idle = append(idle, exception)
 		}

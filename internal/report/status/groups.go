@@ -51,7 +51,9 @@ func (g groups) hasLost(subscription string) bool {
 // followDepartures holds the targets of a subscription that has left, whatever their records last said.
 // Once that has been accepted, it leaves them out.
 func (r *Report) followDepartures() {
-	r.Results = slices.DeleteFunc(r.Results, func(t Target) bool { return r.groups.Left[t.Target.Subscription].Accepted })
+	r.Results = slices.DeleteFunc(r.Results, func(t Target) bool {
+		return r.groups.Left[t.Target.Subscription].Accepted
+	})
 	for i, target := range r.Results {
 		subscription := target.Target.Subscription
 		if !r.groups.hasLost(subscription) || target.Conditions.Find(drift.OutsideSubscription) != nil {
@@ -70,7 +72,10 @@ func (r *Report) addGroups() {
 	for _, name := range slices.Sorted(maps.Keys(r.groups.Groups.Groups)) {
 		group := r.groups.Groups.Groups[name]
 		if group.Unreadable != "" && anywhere {
-			c.Unreadable = append(c.Unreadable, drift.Unreadable{Scope: fleet.ManagementGroup(name), Reason: group.Unreadable})
+			c.Unreadable = append(c.Unreadable, drift.Unreadable{
+				Scope:  fleet.ManagementGroup(name),
+				Reason: group.Unreadable,
+			})
 			c.Idle = []string{}
 			c.IdleExceptions = nil
 		}
@@ -85,7 +90,11 @@ func (r *Report) addGroups() {
 	}
 	for _, subscription := range slices.Sorted(maps.Keys(r.groups.Left)) {
 		left := r.groups.Left[subscription]
-		departure := Departure{Subscription: fleet.ID{Subscription: subscription}, ManagementGroup: left.Group, Since: left.Since}
+		departure := Departure{
+			Subscription:    fleet.ID{Subscription: subscription},
+			ManagementGroup: left.Group,
+			Since:           left.Since,
+		}
 		for _, target := range r.Results {
 			if departure.Subscription.Contains(target.Target) {
 				departure.Targets++

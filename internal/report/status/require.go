@@ -113,7 +113,8 @@ func shortfallOf(record *state.Record, rule drift.Rule, now time.Time) (cause Ca
 		return Undeclared, ""
 	case !found[drift.Excepted] || len(found) > 1:
 		return Missing, ""
-	case len(record.Exceptions) == 0 || slices.ContainsFunc(record.Exceptions, func(e drift.Exception) bool { return !current(e) }):
+	case len(record.Exceptions) == 0 ||
+		slices.ContainsFunc(record.Exceptions, func(e drift.Exception) bool { return !current(e) }):
 		// The record does not say which exception covers which publisher and type.
 		return Missing, "an exception has expired since the last check"
 	}

@@ -30,5 +30,7 @@ func (r *Report) readRollouts(ctx context.Context, records *state.Records) error
 }
 
 func (r *Report) isAbout(name string) bool {
-	return slices.ContainsFunc(r.Results, func(t Target) bool { return t.Target.String() == name || slices.Contains(t.Sets, name) })
+	return slices.ContainsFunc(r.Results, func(t Target) bool {
+		return t.Target.String() == name || slices.Contains(t.Sets, name)
+	})
 }

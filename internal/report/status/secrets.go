@@ -51,7 +51,9 @@ func secrets(ctx context.Context, vaults Vaults, records []*state.Record) []Secr
 					if secret := byURL[urlOf(ref)]; ref.Version != "" && ref.Version == secret.Latest {
 						current[secret] = true
 					} else {
-						secret.Earlier = append(secret.Earlier, Holder{record.Target, key, ref.Version, holding.Model, holding.Instances})
+						secret.Earlier = append(secret.Earlier, Holder{
+							record.Target, key, ref.Version, holding.Model, holding.Instances,
+						})
 					}
 				}
 			}

@@ -45,7 +45,8 @@ type Report struct {
 	groups groups
 }
 
-// Target is how one scale set or machine, or a declaration that is a target of its own, stood at its last pass or sweep.
+// Target is how one scale set or machine, or a declaration that is a target of its own,
+// stood at its last pass or sweep.
 type Target struct {
 	Target           fleet.ID          `json:"target"`
 	Status           drift.Status      `json:"status"`
@@ -114,16 +115,35 @@ func (t Target) Working() (count int, known bool) {
 // Read reports on the targets, or on all if there are none. It asks Key Vault
 // for the latest version of each secret, so that a rotation shows before any
 // pass has noticed it. With no vaults, it leaves the secrets out.
-func Read(ctx context.Context, records *state.Records, vaults Vaults, targets []fleet.Target, now time.Time) (Report, error) {
+func Read(
+	ctx context.Context,
+	records *state.Records,
+	vaults Vaults,
+	targets []fleet.Target,
+	now time.Time,
+) (Report, error) {
 	return read(ctx, records, vaults, targets, now, false)
 }
 
 // ReadWithHistory is Read, but keeps each record's history, which is most of its size.
-func ReadWithHistory(ctx context.Context, records *state.Records, vaults Vaults, targets []fleet.Target, now time.Time) (Report, error) {
+func ReadWithHistory(
+	ctx context.Context,
+	records *state.Records,
+	vaults Vaults,
+	targets []fleet.Target,
+	now time.Time,
+) (Report, error) {
 	return read(ctx, records, vaults, targets, now, true)
 }
 
-func read(ctx context.Context, records *state.Records, vaults Vaults, targets []fleet.Target, now time.Time, history bool) (Report, error) {
+func read(
+	ctx context.Context,
+	records *state.Records,
+	vaults Vaults,
+	targets []fleet.Target,
+	now time.Time,
+	history bool,
+) (Report, error) {
 	report := Report{Version: 1, Results: []Target{}, Pauses: []state.Pause{}, At: now, Scope: targets}
 	shared, err := records.Fleet(ctx)
 	if err != nil {
@@ -163,7 +183,11 @@ func read(ctx context.Context, records *state.Records, vaults Vaults, targets []
 	return report, report.readCoverage(ctx, records)
 }
 
-func (r *Report) load(ctx context.Context, records *state.Records, history bool) (found []*state.Record, unreadable []string, err error) {
+func (r *Report) load(
+	ctx context.Context,
+	records *state.Records,
+	history bool,
+) (found []*state.Record, unreadable []string, err error) {
 	var keys []string
 	if len(r.Scope) > 0 && !slices.ContainsFunc(r.Scope, func(t fleet.Target) bool { return t.ID.Name == "" }) {
 		for _, target := range r.Scope {
@@ -173,7 +197,8 @@ func (r *Report) load(ctx context.Context, records *state.Records, history bool)
 	} else if keys, err = records.TargetKeys(ctx, ""); err != nil {
 		return nil, nil, err
 	}
-	all, failures := make([]*state.Record, len(keys)), make([]error, len(keys))
+	all := make([]*state.Record, len(keys))
+	failures := make([]error, len(keys))
 	var group errgroup.Group
 	group.SetLimit(parallel)
 	for i, key := range keys {

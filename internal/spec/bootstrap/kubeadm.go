@@ -186,7 +186,8 @@ func (n *Node) joinConfiguration(windows bool) string {
 	return string(jsonvalue.Encode(c)) + "\n"
 }
 
-// initConfiguration makes a token that never expires, so that a scale set can grow on any day with the model that it has.
+// initConfiguration makes a token that never expires, so that a scale set can grow on any day
+// with the model that it has.
 func (n *Node) initConfiguration(validity string) string {
 	plane := n.ControlPlane
 	cluster := clusterConfiguration{

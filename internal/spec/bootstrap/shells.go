@@ -158,7 +158,8 @@ func (m Machine) linux(e edition, secrets *secretList) string {
 	script := assemble(source, m.write(e, &settings{open: "(", comma: " ", quote: func(text string) string {
 		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 	}}, secrets))
-	return "export HOLDFAST_SECRETS=" + secrets.argument() + " && script=$(echo " + base64.StdEncoding.EncodeToString([]byte(script)) +
+	return "export HOLDFAST_SECRETS=" + secrets.argument() + " && script=$(echo " +
+		base64.StdEncoding.EncodeToString([]byte(script)) +
 		` | base64 -d) && exec bash -c "$script" holdfast-bootstrap` + role
 }
 
@@ -170,14 +171,16 @@ func (m Machine) windows(e edition, secrets *secretList) string {
 	if !m.Refresh {
 		source = withoutRefresh(source)
 	}
-	script := assemble(source, m.write(e, &settings{sigil: "$", open: "@(", comma: ",", quote: func(text string) string {
-		return "'" + powerShellQuotes.Replace(text) + "'"
-	}}, secrets))
+	script := assemble(source,
+		m.write(e, &settings{sigil: "$", open: "@(", comma: ",", quote: func(text string) string {
+			return "'" + powerShellQuotes.Replace(text) + "'"
+		}}, secrets))
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, _ = packer.Write([]byte(script)) // to memory, which cannot fail
 	_ = packer.Close()
 	return `powershell -NoProfile -NonInteractive -ExecutionPolicy Bypass -Command ". ([scriptblock]::Create([IO.StreamReader]::new(` +
-		`[IO.Compression.GZipStream]::new([IO.MemoryStream]::new([Convert]::FromBase64String('` + base64.StdEncoding.EncodeToString(packed.Bytes()) +
+		`[IO.Compression.GZipStream]::new([IO.MemoryStream]::new([Convert]::FromBase64String('` +
+		base64.StdEncoding.EncodeToString(packed.Bytes()) +
 		`')), [IO.Compression.CompressionMode]::Decompress)).ReadToEnd())) ` + secrets.argument() + `"`
 }

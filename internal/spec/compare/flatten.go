@@ -51,7 +51,8 @@ func flattenAll(declarations *spec.Declarations) map[string]*flat {
 	}
 	for _, target := range declarations.Targets {
 		h := target.Head()
-		add(&flat{title: h.ID().String(), digest: h.Digest, bulky: true}, jsonvalue.Encode(target), jsonvalue.Encode(h.Ownership))
+		add(&flat{title: h.ID().String(), digest: h.Digest, bulky: true}, jsonvalue.Encode(target),
+			jsonvalue.Encode(h.Ownership))
 	}
 	for _, receiver := range declarations.Receivers {
 		add(&flat{title: "Receiver/" + receiver.Name}, encodeReceiver(receiver))
@@ -197,7 +198,8 @@ func asWritten(at place, value json.RawMessage) (text string, known bool) {
 	return "", false
 }
 
-// put shows of protected settings only what is wholly a reference to a secret: an old version may hold the secret itself.
+// put shows of protected settings only what is wholly a reference to a secret: an old version
+// may hold the secret itself.
 func (f *flat) put(at place, value json.RawMessage) {
 	if at.path == "" {
 		return

@@ -152,7 +152,8 @@ func (a *Archive) replaceable(ctx context.Context) (pointer, store.Version, erro
 func (a *Archive) keep(ctx context.Context, r *Revision) (fixed bool, err error) {
 	data := append(jsonvalue.Encode(r.bundle), '\n')
 	if len(data) > store.MaxDocument {
-		return false, fmt.Errorf("the published version would take %d bytes, and the limit is %d", len(data), store.MaxDocument)
+		return false, fmt.Errorf("the published version would take %d bytes, and the limit is %d",
+			len(data), store.MaxDocument)
 	}
 	if _, err := decodeRevision(r.ID, data); err != nil {
 		return false, err
@@ -189,7 +190,8 @@ func (a *Archive) move(ctx context.Context, before pointer, version store.Versio
 		return move, nil // a lost answer, or somebody else with the same aim
 	}
 	if errors.Is(err, store.ErrConflict) {
-		return Move{}, errors.New("somebody else has published meanwhile, so the pointer was left alone; see holdfast publish --list, and try again")
+		return Move{}, errors.New(
+			"somebody else has published meanwhile, so the pointer was left alone; see holdfast publish --list, and try again")
 	}
 	return Move{}, fmt.Errorf("%w; holdfast publish --list shows which version is current", err)
 }

@@ -170,7 +170,8 @@ func decode[D pointer | bundle](what string, data []byte, latest int, document *
 	}
 	switch {
 	case head.Format > latest:
-		return fmt.Errorf("%s %w: it has format %d, and this release knows up to %d; %w", what, ErrUnusable, head.Format, latest, errNewer)
+		return fmt.Errorf("%s %w: it has format %d, and this release knows up to %d; %w",
+			what, ErrUnusable, head.Format, latest, errNewer)
 	case err != nil || head.Format < 1 || json.Unmarshal(data, document) != nil:
 		return fmt.Errorf("%s %w: it is damaged or half-written", what, ErrUnusable)
 	}

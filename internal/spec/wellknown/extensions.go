@@ -51,7 +51,8 @@ func TakesNoProtected(h fleet.ExtensionType, public json.RawMessage) bool {
 // MissingSecret names a protected setting that an extension is known to need,
 // and that its declaration neither gives nor rules out. It returns "" if there is none.
 func MissingSecret(e *spec.Extension) string {
-	if e.Absent || e.Presence || e.ProtectedSettings != nil || e.FromKeyVault != nil || e.Unstated == spec.ProtectedNone {
+	if e.Absent || e.Presence || e.ProtectedSettings != nil || e.FromKeyVault != nil ||
+		e.Unstated == spec.ProtectedNone {
 		return ""
 	}
 	p, _ := find(e.ExtensionType())
@@ -74,5 +75,6 @@ func (p *product) crossed(h fleet.ExtensionType) bool {
 	if strings.EqualFold(p.linux.Publisher, p.windows.Publisher) || strings.EqualFold(p.linux.Type, p.windows.Type) {
 		return false
 	}
-	return h.Is(extensionType(p.linux.Publisher, p.windows.Type)) || h.Is(extensionType(p.windows.Publisher, p.linux.Type))
+	return h.Is(extensionType(p.linux.Publisher, p.windows.Type)) ||
+		h.Is(extensionType(p.windows.Publisher, p.linux.Type))
 }

@@ -31,25 +31,32 @@ func InDeclarations(declarations *spec.Declarations) (notices []document.Problem
 		first := map[fleet.OS]string{}
 		for _, e := range set.Extensions {
 			if cause, remedy := misspelling(&e); cause != "" {
-				notices = append(notices, document.Problem{Position: set.PositionOf(e.Name), Cause: cause, Remedy: remedy})
+				notices = append(notices, document.Problem{
+					Position: set.PositionOf(e.Name),
+					Cause:    cause,
+					Remedy:   remedy,
+				})
 			}
 			p, os := find(e.ExtensionType())
 			if p == nil || e.Absent {
 				continue
 			}
 			if matched := set.Match.OS; matched != "" && matched != os {
-				notice(fmt.Sprintf("%s runs only on %s, and the set matches only %s", e.Name, systemName(os), systemName(matched)),
+				notice(fmt.Sprintf("%s runs only on %s, and the set matches only %s",
+					e.Name, systemName(os), systemName(matched)),
 					p.instead(matched))
 			} else if first[os] == "" {
 				first[os] = e.Name
 			}
 			if names := p.exposed(settings(e.Settings)); names != nil {
-				notice(fmt.Sprintf("%s has %s in settings, which whoever can read the target can read", e.Name, strings.Join(names, " and ")),
+				notice(fmt.Sprintf("%s has %s in settings, which whoever can read the target can read",
+					e.Name, strings.Join(names, " and ")),
 					"move it to protectedSettings, and "+spec.KeepSettingsDeclared)
 			}
 		}
 		if len(first) > 1 {
-			notice(fmt.Sprintf("%s runs only on Linux and %s only on Windows, and each matching target would get both", first[fleet.Linux], first[fleet.Windows]),
+			notice(fmt.Sprintf("%s runs only on Linux and %s only on Windows, and each matching target would get both",
+				first[fleet.Linux], first[fleet.Windows]),
 				"make two sets, each with its own match.os")
 		}
 	}
@@ -64,8 +71,9 @@ func OnScaleSet(set *fleet.Resource, wanted []*drift.DesiredExtension) (notices 
 			continue
 		}
 		if set.OS != "" && set.OS != os {
-			notices = append(notices, fmt.Sprintf("%s runs only on %s, and this %s runs %s; give ExtensionSet/%s match.os: %s, and %s here",
-				w.Name, systemName(os), set.ID.Type.Noun(), systemName(set.OS), w.Set, os, p.instead(set.OS)))
+			notices = append(notices,
+				fmt.Sprintf("%s runs only on %s, and this %s runs %s; give ExtensionSet/%s match.os: %s, and %s here",
+					w.Name, systemName(os), set.ID.Type.Noun(), systemName(set.OS), w.Set, os, p.instead(set.OS)))
 			continue
 		}
 		public := settings(w.Settings)
@@ -73,8 +81,10 @@ func OnScaleSet(set *fleet.Resource, wanted []*drift.DesiredExtension) (notices 
 			// Settings that are not declared stay as they are, and validate never saw them.
 			public = settings(jsonvalue.Object(live.Settings))
 			if names := p.exposed(public); names != nil || public.holdsLiteralSecret() {
-				notices = append(notices, live.Name+" seems to have a secret, or a setting that belongs in protectedSettings, in its public settings; "+
-					"declare both kinds of settings, and replace the secret")
+				notices = append(notices,
+					live.Name+
+						" seems to have a secret, or a setting that belongs in protectedSettings, in its public settings; "+
+						"declare both kinds of settings, and replace the secret")
 			}
 		} else if w.Presence {
 			continue

@@ -12,7 +12,8 @@ type product struct {
 	needs []spec.Requirement
 	// protected are the paths of settings that belong in protectedSettings.
 	protected []string
-	// takesNone reports that it has no protected settings beside these public ones. It is nil where that cannot be told.
+	// takesNone reports that it has no protected settings beside these public ones.
+	// It is nil where that cannot be told.
 	takesNone func(public settings) bool
 	// secret names the protected setting that it cannot work without beside these public ones, or returns "".
 	secret func(public settings) string

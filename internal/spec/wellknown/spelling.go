@@ -9,7 +9,8 @@ import (
 	"holdfast/internal/spec"
 )
 
-// misspelling says how a publisher and type that are not well known miss a pair that is. The cause is "" if they do not.
+// misspelling says how a publisher and type that are not well known miss a pair that is.
+// The cause is "" if they do not.
 func misspelling(e *spec.Extension) (cause, remedy string) {
 	h := e.ExtensionType()
 	if p, _ := find(h); p != nil || h.Publisher == "" {
@@ -25,7 +26,8 @@ func misspelling(e *spec.Extension) (cause, remedy string) {
 	if meant == "" {
 		return "", ""
 	}
-	return fmt.Sprintf("%s is declared as %s, which Holdfast does not know", e.Name, h), fmt.Sprintf("did you mean %q?", meant)
+	return fmt.Sprintf("%s is declared as %s, which Holdfast does not know", e.Name, h), fmt.Sprintf("did you mean %q?",
+		meant)
 }
 
 // likelyMeant returns a well-known publisher/type, or else just a publisher, or "".
@@ -64,7 +66,9 @@ func underAnotherPublisher(h fleet.ExtensionType) string {
 	if !strings.HasPrefix(publisher, "microsoft.") {
 		return ""
 	}
-	namesakes := slices.DeleteFunc(knownTypes(), func(known fleet.ExtensionType) bool { return !strings.EqualFold(known.Type, h.Type) })
+	namesakes := slices.DeleteFunc(knownTypes(), func(known fleet.ExtensionType) bool {
+		return !strings.EqualFold(known.Type, h.Type)
+	})
 	extended := func(known fleet.ExtensionType) bool {
 		return strings.HasPrefix(publisher, strings.ToLower(known.Publisher)+".")
 	}

@@ -89,7 +89,9 @@ func (f *Folder) Get(ctx context.Context, key string) ([]byte, store.Version, er
 	if !strings.HasPrefix(key, f.prefix) {
 		return f.Store.Get(ctx, key)
 	}
-	i, isListed := slices.BinarySearchFunc(f.listed, key, func(e store.Entry, key string) int { return strings.Compare(e.Key, key) })
+	i, isListed := slices.BinarySearchFunc(f.listed, key, func(e store.Entry, key string) int {
+		return strings.Compare(e.Key, key)
+	})
 	if !isListed {
 		return nil, "", store.ErrNotFound
 	}

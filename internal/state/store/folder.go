@@ -170,7 +170,8 @@ func (f *Folder) list(ctx context.Context, top string) ([]string, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	// The root has vouched for the top, and a walk follows no link. Through the root, it would open every folder above each one again.
+	// The root has vouched for the top, and a walk follows no link.
+	// Through the root, it would open every folder above each one again.
 	var keys []string
 	err = fs.WalkDir(os.DirFS(f.dir), top, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -59,7 +59,8 @@ var subzoneForm = document.NewForm(`^([a-z0-9-]{1,32}\.)?$`)
 // checkAccess checks that the fields which say how the API is reached fit together.
 func (c *Cluster) checkAccess(o document.Object) {
 	if c.CustomZone() == "" {
-		o.Refuse("is only for a private cluster in a zone of yours", "give privateDnsZone a zone's id, or use dnsPrefix", "fqdnSubdomain")
+		o.Refuse("is only for a private cluster in a zone of yours",
+			"give privateDnsZone a zone's id, or use dnsPrefix", "fqdnSubdomain")
 	} else if c.DNSPrefix != "" {
 		o.Refuse("takes the place of dnsPrefix", "remove one of them", "fqdnSubdomain")
 	}

@@ -53,7 +53,8 @@ func Inline(desired drift.Desired, pool *fleet.Resource, memo func(key string) d
 		}
 	}
 	for _, extension := range slices.Concat(desired.Extensions, desired.Ignored) {
-		if installs(extension) && essential(extension, pool) && fleet.FindType(bodies, extension.ExtensionType()) == nil {
+		if installs(extension) && essential(extension, pool) &&
+			fleet.FindType(bodies, extension.ExtensionType()) == nil {
 			in.Blocked = true
 		}
 	}

@@ -40,7 +40,13 @@ func (b *builder) image(pool *spec.ClusterPool) object {
 			properties["hyperVGeneration"] = "V1"
 		}
 		body := object{"properties": properties}
-		made := b.place(&Resource{Type: images, Name: pool.ResourceName + "-image", Role: Image, Pool: pool, Body: body})
+		made := b.place(&Resource{
+			Type: images,
+			Name: pool.ResourceName + "-image",
+			Role: Image,
+			Pool: pool,
+			Body: body,
+		})
 		return link(made.ID)
 	case strings.HasPrefix(id, "/communitygalleries/"):
 		return object{"communityGalleryImageId": image.ID}

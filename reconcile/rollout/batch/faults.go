@@ -114,9 +114,11 @@ func outputHint(set *fleet.Resource, instance string) string {
 	place := fmt.Sprintf("--subscription %s --resource-group '%s'", set.ID.Subscription, strings.ToLower(set.ID.Group))
 	switch {
 	case set.ID.Type == fleet.ArcType:
-		return fmt.Sprintf("; az connectedmachine extension list %s --machine-name '%s' shows its output", place, strings.ToLower(instance))
+		return fmt.Sprintf("; az connectedmachine extension list %s --machine-name '%s' shows its output",
+			place, strings.ToLower(instance))
 	case set.ID.IsMachine():
-		return fmt.Sprintf("; az vm get-instance-view %s --name '%s' shows its output", place, strings.ToLower(instance))
+		return fmt.Sprintf("; az vm get-instance-view %s --name '%s' shows its output",
+			place, strings.ToLower(instance))
 	case set.Flexible:
 		return fmt.Sprintf("; az vm get-instance-view %s --name '%s' shows its output", place, instance)
 	}

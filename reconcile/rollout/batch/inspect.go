@@ -47,10 +47,13 @@ func (m *machine) worksWith(desired *drift.DesiredExtension) bool {
 		return false
 	}
 	if desired.Absent {
-		return !slices.ContainsFunc(m.Extensions, func(e fleet.Extension) bool { return extensions.IsBanned(desired, &e) })
+		return !slices.ContainsFunc(m.Extensions, func(e fleet.Extension) bool {
+			return extensions.IsBanned(desired, &e)
+		})
 	}
 	isAbout := func(f fault) bool { return f.desired == desired }
-	return m.met[desired] != nil && !slices.ContainsFunc(m.failed, isAbout) && !slices.ContainsFunc(m.unfinished, isAbout)
+	return m.met[desired] != nil && !slices.ContainsFunc(m.failed, isAbout) &&
+		!slices.ContainsFunc(m.unfinished, isAbout)
 }
 
 func (p *planner) inspect(instance *fleet.Instance) *machine {

@@ -20,8 +20,9 @@ func Unreachable(m *fleet.Instance) *Condition {
 	case m.Power == fleet.Stopped:
 		return held(InstanceStopped, "stopped, and will catch up once started")
 	case m.Agent == fleet.Disconnected:
-		return held(Disconnected, "disconnected from Azure Arc, so nothing is known of its extensions, and will catch up once connected; "+
-			"azcmagent check, on the machine, says why")
+		return held(Disconnected,
+			"disconnected from Azure Arc, so nothing is known of its extensions, and will catch up once connected; "+
+				"azcmagent check, on the machine, says why")
 	case m.Agent == fleet.Silent:
 		return held(AgentSilent, "running, but its guest agent is silent, so nothing is known of its extensions, "+
 			"and will catch up once that answers; check the agent and its network")
@@ -32,7 +33,8 @@ func Unreachable(m *fleet.Instance) *Condition {
 // monitorPublishers are those of the extensions that Arc's monitor mode allows, for a machine that does not list them.
 var monitorPublishers = []string{
 	"Microsoft.Azure.Monitor", "Microsoft.Azure.Monitoring.DependencyAgent", "Microsoft.EnterpriseCloud.Monitoring",
-	"Microsoft.Azure.AzureDefenderForServers", "Microsoft.Azure.AzureDefenderForSQL", "Microsoft.Azure.Security.Monitoring", "Qualys",
+	"Microsoft.Azure.AzureDefenderForServers", "Microsoft.Azure.AzureDefenderForSQL",
+	"Microsoft.Azure.Security.Monitoring", "Qualys",
 }
 
 // allowAll is the entry of an allow list that allows everything.
@@ -43,7 +45,8 @@ func Blocked(m *fleet.Instance, change drift.Change) *Condition {
 	if change.Desired == nil || change.Desired.Absent {
 		return nil
 	}
-	limits, desired := &m.Limits, change.Desired.ExtensionType()
+	limits := &m.Limits
+	desired := change.Desired.ExtensionType()
 	allowsAny := len(limits.Allowed) == 0 || slices.ContainsFunc(limits.Allowed, allowAll.Is)
 	var why string
 	switch {
@@ -52,7 +55,8 @@ func Blocked(m *fleet.Instance, change drift.Change) *Condition {
 	case slices.ContainsFunc(limits.Blocked, desired.Is):
 		why = "the machine's block list has it; take it out with azcmagent config set extensions.blocklist"
 	case !allowsAny && !slices.ContainsFunc(limits.Allowed, desired.Is):
-		why = "the machine's allow list lacks it; azcmagent config set extensions.allowlist " + strings.ToLower(desired.String()) + " --add allows it"
+		why = "the machine's allow list lacks it; azcmagent config set extensions.allowlist " +
+			strings.ToLower(desired.String()) + " --add allows it"
 	case allowsAny && limits.MonitorOnly && !fleet.HasName(monitorPublishers, desired.Publisher):
 		why = "the machine's agent is in monitor mode; azcmagent config set config.mode full ends that"
 	default:

@@ -118,7 +118,8 @@ func deletes(t *testing.T, s store.Store) {
 	if err := s.Delete(t.Context(), "a/b/c"); err != nil {
 		t.Errorf("Delete in an empty store: %v", err)
 	}
-	gone, kept := Put(t, s, "a/b/c", "x", ""), Put(t, s, "a/d", "y", "")
+	gone := Put(t, s, "a/b/c", "x", "")
+	kept := Put(t, s, "a/d", "y", "")
 	for _, key := range []string{"a/b/c", "a/b/c", "a"} {
 		if err := s.Delete(t.Context(), key); err != nil {
 			t.Errorf("Delete(%s): %v", key, err)
