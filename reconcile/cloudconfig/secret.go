@@ -107,7 +107,13 @@ func (s *secretState) owesRestart() bool { return s.Restart != nil && s.Restart.
 
 func (p *planner) reportUnreached() {
 	if err := p.kubernetes.connectErr; err != nil {
-		p.failAndRecheck(KubeconfigUnusable, azure.OneLine(err.Error()))
+		p.conditions.Add(drift.Condition{
+			Status:     drift.Failed,
+			Code:       KubeconfigUnusable,
+			Message:    azure.OneLine(err.Error()),
+			Permission: azure.AsError(err).Permission, // of the vault that has it
+			RetryAt:    p.now.Add(recheckAfter),
+		})
 		return
 	}
 	state := p.state.Secret

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"holdfast/internal/azure"
 	"holdfast/internal/spec"
 	"holdfast/reconcile/cloudconfig/kube"
 	"holdfast/reconcile/cluster/template"
@@ -17,6 +18,8 @@ type apiRead struct {
 	nodes []kube.Node
 	// failure says why it could not be read. It is safe to show.
 	failure string
+	// permission is the action that the kubeconfig's vault has denied, if it has.
+	permission string
 	// optional is set if that was only because a CloudConfig's kubeconfig does not reach nodes.
 	optional bool
 }
@@ -34,6 +37,7 @@ func (o *observed) readAPI(ctx context.Context, req kind.Request) *apiRead {
 	read := &apiRead{}
 	if err := read.fill(ctx, req, kubeconfig); err != nil {
 		read.failure = req.CleanText(ctx, err.Error())
+		read.permission = azure.AsError(err).Permission
 		status := kube.StatusOf(err)
 		read.optional = borrowed && (status == http.StatusForbidden || status == http.StatusNotFound)
 	}

@@ -41,33 +41,38 @@ func (p *planner) reviewReadiness() {
 			api.failure)
 		p.reviewReportedReadiness()
 	case api.failure != "":
-		p.awaitNodes(since, NodesUnverified, "cannot tell whether the nodes are Ready: "+api.failure+
-			"; repair the API server or the kubeconfig")
+		p.awaitNodes(since, drift.Condition{
+			Code: NodesUnverified,
+			Message: "cannot tell whether the nodes are Ready: " + api.failure +
+				"; repair the API server or the kubeconfig",
+			Permission: api.permission,
+		})
 	default:
 		for _, pool := range p.AllPools() {
 			if problem := p.poolProblem(pool); problem != "" {
-				p.awaitNodes(since, NodesNotReady, problem+"; see kubectl describe nodes")
+				p.awaitNodes(since, drift.Condition{
+					Code:    NodesNotReady,
+					Message: problem + "; see kubectl describe nodes",
+				})
 			}
 		}
 	}
 }
 
 // awaitNodes is patient at first, since nodes take minutes to pull their images.
-func (p *planner) awaitNodes(since time.Time, code drift.Code, message string) {
+func (p *planner) awaitNodes(since time.Time, why drift.Condition) {
 	if since.IsZero() {
 		since = p.in.Now
 	}
 	p.state.Kubernetes.NotReadySince = since
 	if p.in.Now.Sub(since) >= readyWithin {
-		p.out.Conditions.Addf(drift.Failed, code, "%s", message)
-		return
+		why.Status = drift.Failed
+	} else {
+		why.Status = drift.Pending
+		why.Message = "waiting: " + why.Message
+		why.Since = since
 	}
-	p.out.Conditions.Add(drift.Condition{
-		Status:  drift.Pending,
-		Code:    code,
-		Message: "waiting: " + message,
-		Since:   since,
-	})
+	p.out.Conditions.Add(why)
 }
 
 // poolProblem says why a pool is of no use, or returns "". Workers come and go, so one that is Ready is

@@ -96,10 +96,22 @@ func mayPass(err error) bool {
 func cause(err error) zap.Field { return zap.String("cause", azure.OneLine(err.Error())) }
 
 func failure(id fleet.ID, code drift.Code, reason string) drift.Result {
-	return drift.NewResult(id, drift.Failed, code, azure.OneLine(reason))
+	return failureWith(id, drift.Condition{Code: code, Message: reason})
+}
+
+func failureWith(id fleet.ID, why drift.Condition) drift.Result {
+	why.Status = drift.Failed
+	why.Message = azure.OneLine(why.Message)
+	result := drift.Result{Target: id, Changes: []drift.Change{}}
+	result.SetSummary(drift.Conditions{why}.Summarize())
+	return result
 }
 
 // failureOf is the result of an error, whose text follows a lead-in that may be empty.
 func failureOf(id fleet.ID, leadIn string, err error) drift.Result {
-	return failure(id, reconcile.CodeOf(err), leadIn+err.Error())
+	return failureWith(id, drift.Condition{
+		Code:       reconcile.CodeOf(err),
+		Message:    leadIn + err.Error(),
+		Permission: azure.AsError(err).Permission,
+	})
 }

@@ -135,8 +135,7 @@ func (r *run) preview(
 	}
 	e, err := r.Evaluate(ctx, r.Env, query)
 	if err != nil {
-		fault := e.ReadFault(ctx, err)
-		return failure(id, fault.Code, fault.Message), nil
+		return failureWith(id, e.ReadFault(ctx, err)), nil
 	}
 	if e.OutOfScope() {
 		return drift.Result{}, e

@@ -16,6 +16,9 @@ func Uncoded(summary drift.Summary) error {
 		if condition.Code == "" || condition.Code == drift.Unclassified {
 			return fmt.Errorf("the reason %q has no code", condition.Message)
 		}
+		if condition.Code == drift.GroupUnreadable {
+			continue // it is about no target
+		}
 		match := missingPermission.FindStringSubmatch(condition.Message)
 		if match != nil && match[1] != condition.Permission {
 			return fmt.Errorf("the reason %q has the permission %q", condition.Message, condition.Permission)
