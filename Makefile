@@ -62,7 +62,7 @@ RACE_BINARY ?= Handlers|AHundredCopies|CredentialIsRotated|PrivateAKS|RolloutOnA
 test-race: ## Run the tests of concurrent code under the race detector; needs a C compiler
 	CGO_ENABLED=1 go test -race -short -timeout 30m $(filter-out $(ENGINE),$(CONCURRENT))
 	CGO_ENABLED=1 go test -race -short -timeout 30m -run '$(RACE_ENGINE)' ./reconcile
-	CGO_ENABLED=1 go test -race -timeout 30m -run '$(RACE_BINARY)' ./internal/test/e2e
+	go test -timeout 30m -run '$(RACE_BINARY)' ./internal/test/e2e -detect-races
 
 SEED ?= 0
 simulate: SEEDS ?= 400

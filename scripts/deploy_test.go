@@ -84,7 +84,10 @@ func newCheckout(t *testing.T, folders ...string) *checkout {
 
 // newDeployment is ready for scripts/deploy.
 func newDeployment(t *testing.T, settings string) *checkout {
-	c := newCheckout(t, "infra", "reconcile", "scripts")
+	c := newCheckout(t, "infra", "scripts")
+	for _, file := range assert.Must(filepath.Glob("../reconcile/*/permissions.json")) {
+		c.write(strings.TrimPrefix(file, "../"), string(assert.Must(os.ReadFile(file))))
+	}
 	c.write("deploy.env", settings)
 	c.write("dist/holdfast-functions.zip", "zip")
 	return c

@@ -28,8 +28,15 @@ func open(t *testing.T, containerURL string, opts azcore.ClientOptions) *Store {
 	return s
 }
 
-func TestInteropBlobStorageKeepsTheContract(t *testing.T) {
+// Azurite takes seconds to start, so these share one.
+func TestInteropBlobStorage(t *testing.T) {
 	server := azurite.Start(t)
+	t.Run("keeps the contract", func(t *testing.T) { keepsTheContract(t, server) })
+	t.Run("a document is transferred only when it has changed", func(t *testing.T) { transfersOnlyChanges(t, server) })
+	t.Run("a lost answer is never misreported", func(t *testing.T) { reportsLostAnswers(t, server) })
+}
+
+func keepsTheContract(t *testing.T, server *azurite.Server) {
 	t.Run("in a container of its own", func(t *testing.T) {
 		storetest.Run(t, func(t *testing.T) store.Store {
 			return open(t, server.CreateContainer(t, uuid.NewString()), server.ClientOptions())
@@ -50,8 +57,7 @@ func TestInteropBlobStorageKeepsTheContract(t *testing.T) {
 	})
 }
 
-func TestInteropADocumentIsTransferredOnlyWhenItHasChanged(t *testing.T) {
-	server := azurite.Start(t)
+func transfersOnlyChanges(t *testing.T, server *azurite.Server) {
 	containerURL := server.CreateContainer(t, "declarations")
 	doc, err := NewDocument(containerURL+"/Prod/my%20fleet.yaml", azurite.Credential{}, server.ClientOptions())
 	if err != nil {
@@ -137,8 +143,7 @@ func (l loss) check(t *testing.T, server *azurite.Server, existing bool) {
 	}
 }
 
-func TestInteropALostAnswerIsNeverMisreported(t *testing.T) {
-	server := azurite.Start(t)
+func reportsLostAnswers(t *testing.T, server *azurite.Server) {
 	for name, l := range map[string]loss{
 		"a stored write succeeds":                   {delivered: true},
 		"an undelivered write is sent again":        {},

@@ -72,18 +72,23 @@ func TestInteropTerraformTakesAnExportAndGivesItBack(t *testing.T) {
 			}
 			tf.Write("main.tf", text+terraform.Provider)
 			tf.Init()
-			if out := string(tf.Run("validate")); strings.Contains(out, "Warning") {
-				t.Errorf("terraform validate warns:\n%s", out)
-			}
 			if style == IgnoreChanges {
+				wantNoWarning(t, tf.Run("validate"))
 				return
 			}
 			tf.Write("terraform.tfvars", variables)
-			tf.Run("apply", "-auto-approve")
+			wantNoWarning(t, tf.Run("apply", "-auto-approve")) // it validates first
 			if diff := roundTrip(sets[0], "terraform", tf.Run("show", "-json")); diff != "" {
 				t.Errorf("the import of the state differs (-exported +imported):\n%s", diff)
 			}
 		})
+	}
+}
+
+func wantNoWarning(t *testing.T, output []byte) {
+	t.Helper()
+	if strings.Contains(string(output), "Warning") {
+		t.Errorf("terraform warns:\n%s", output)
 	}
 }
 

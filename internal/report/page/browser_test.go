@@ -3,20 +3,15 @@
 package page
 
 import (
-	"bufio"
-	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"strconv"
-	"syscall"
 	"testing"
 	"time"
 
 	"holdfast/internal/report/status"
-	"holdfast/internal/test/testenv"
 	"holdfast/internal/test/testenv/assert"
 )
 
@@ -24,51 +19,33 @@ const patience = 2 * time.Minute
 
 type object = map[string]any
 
-// browser is one tab of a headless Chromium, driven by the DevTools protocol over a pipe.
+// browser is one tab of the shared Chromium, in a profile of its own.
 type browser struct {
-	t        *testing.T
-	commands *os.File
-	replies  *bufio.Reader
-	session  string
-	lastID   int
-	loaded   bool
+	*chromium
+	t       *testing.T
+	session string
+	loaded  bool
 	// requests are the URLs that the tab has asked for, and complaints all that reached its console.
 	requests, complaints []string
 }
 
 func newBrowser(t *testing.T) *browser {
 	t.Helper()
-	program := testenv.Program(t, "chromium")
-	profile, err := os.MkdirTemp("", "holdfast-chromium")
-	assert.NoError(t, err)
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--disable-dev-shm-usage", "--hide-scrollbars", "--remote-debugging-pipe", "--user-data-dir=" + profile,
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox")
-	}
-	theirIn, commands, err := os.Pipe()
-	assert.NoError(t, err)
-	replies, theirOut, err := os.Pipe()
-	assert.NoError(t, err)
-	cmd := exec.CommandContext(context.Background(), program, append(args, "about:blank")...)
-	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{theirIn, theirOut}, &syscall.SysProcAttr{Setpgid: true}
-	assert.NoError(t, cmd.Start())
-	_, _ = theirIn.Close(), theirOut.Close()
-	b := &browser{t: t, commands: commands, replies: bufio.NewReader(replies)}
+	b := &browser{chromium: sharedChromium(t), t: t}
+	assert.NoError(t, b.pipe.SetReadDeadline(time.Now().Add(3*patience)))
+
+	var tab struct{ BrowserContextID, TargetID, SessionID string }
+	assert.NoError(t, json.Unmarshal(b.call("Target.createBrowserContext", object{}), &tab))
+	profile := object{"browserContextId": tab.BrowserContextID}
 	t.Cleanup(func() {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-		_, _, _, _ = cmd.Wait(), commands.Close(), replies.Close(), os.RemoveAll(profile)
 		for _, complaint := range b.complaints {
 			t.Errorf("the console has: %s", complaint)
 		}
+		b.session = ""
+		b.call("Target.disposeBrowserContext", profile)
 	})
-	assert.NoError(t, replies.SetReadDeadline(time.Now().Add(3*patience)))
-
-	var tab struct{ TargetID, SessionID string }
-	assert.NoError(t, json.Unmarshal(b.call("Target.createTarget", object{"url": "about:blank"}), &tab))
+	blank := object{"url": "about:blank", "browserContextId": tab.BrowserContextID}
+	assert.NoError(t, json.Unmarshal(b.call("Target.createTarget", blank), &tab))
 	assert.NoError(t, json.Unmarshal(b.call("Target.attachToTarget", object{"targetId": tab.TargetID, "flatten": true}), &tab))
 	b.session = tab.SessionID
 	for _, domain := range []string{"Page", "Runtime", "Log", "Network"} {
@@ -81,7 +58,7 @@ func newBrowser(t *testing.T) *browser {
 
 type devtoolsMessage struct {
 	ID                    int
-	Method                string
+	Method, SessionID     string
 	Params, Result, Error json.RawMessage
 }
 
@@ -110,6 +87,9 @@ func (b *browser) receive() (m devtoolsMessage) {
 	line, err := b.replies.ReadBytes(0)
 	assert.NoError(b.t, err)
 	assert.NoError(b.t, json.Unmarshal(line[:len(line)-1], &m))
+	if m.SessionID != b.session {
+		return m
+	}
 	switch m.Method {
 	case "Page.loadEventFired":
 		b.loaded = true

@@ -125,6 +125,7 @@ func (b *box) execute(cmd *exec.Cmd, failure string) {
 	cmd.Env = []string{
 		"PATH=" + b.path("bin") + ":/usr/bin:/bin", "HOLDFAST_ROOT=" + b.path("root"), "HOSTS=" + b.path(b.hosts), "HOME=" + b.dir,
 		"ProgramData=/ProgramData", "SystemRoot=/Windows", "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off",
+		"SSL_CERT_FILE=" + os.DevNull, // or each openssl would read all the system's authorities
 	}
 	out, err := cmd.CombinedOutput()
 	if report, found := bootstrap.ParseReport(string(out)); found {

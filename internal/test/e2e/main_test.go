@@ -11,8 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
-	"slices"
 	"testing"
 
 	"holdfast/internal/cli"
@@ -27,6 +25,9 @@ var (
 	// auditingBinary is a script that runs it in audit mode, whatever its environment says.
 	auditingBinary string
 )
+
+// The local Azure has tests of its own under the detector, so only the binary needs it here.
+var detectRaces = flag.Bool("detect-races", false, "build the binary with the race detector; needs a C compiler")
 
 func TestMain(m *testing.M) {
 	// Linking the program in keeps go test from reusing a result after it has changed.
@@ -57,11 +58,12 @@ func build(dir string) error {
 		exe = ".exe"
 	}
 	built, zip := filepath.Join(dir, "built"+exe), filepath.Join(dir, "app.zip")
-	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", built}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
+	compile := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-ldflags=-s -w",
+		fmt.Sprint("-race=", *detectRaces), "-o", built, "holdfast/cmd/holdfast")
+	if *detectRaces {
+		compile.Env = append(os.Environ(), "CGO_ENABLED=1")
 	}
-	if err := runQuietly("go", append(args, "holdfast/cmd/holdfast")...); err != nil {
+	if err := runQuietly(compile); err != nil {
 		return err
 	}
 	appRoot, auditingBinary = filepath.Join(dir, "app"), filepath.Join(dir, "auditing")
@@ -82,12 +84,12 @@ func writeZip(zip, built string) error {
 	if pack.Check(built) != nil {
 		return pack.WriteFile(zip, built)
 	}
-	return runQuietly(built, "package", "-o", zip)
+	return runQuietly(exec.CommandContext(context.Background(), built, "package", "-o", zip))
 }
 
-func runQuietly(program string, args ...string) error {
-	if output, err := exec.CommandContext(context.Background(), program, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s %s: %w\n%s", program, args[0], err, output)
+func runQuietly(cmd *exec.Cmd) error {
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s %s: %w\n%s", cmd.Args[0], cmd.Args[1], err, output)
 	}
 	return nil
 }

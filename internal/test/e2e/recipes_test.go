@@ -85,7 +85,7 @@ func newRunner(t *testing.T, file string, shell ...string) *runner {
 	r.must(os.WriteFile(filepath.Join(r.dir, "bin", "gh"), []byte(gh), 0o700))
 	r.must(os.Symlink(binary, filepath.Join(r.dir, "holdfast-v1-linux-amd64", "holdfast")))
 	archive := filepath.Join(r.dir, "archive.tar.gz")
-	r.must(runQuietly("tar", "-czf", archive, "-C", r.dir, "holdfast-v1-linux-amd64"))
+	r.must(runQuietly(exec.CommandContext(t.Context(), "tar", "-czf", archive, "-C", r.dir, "holdfast-v1-linux-amd64")))
 	data, err := os.ReadFile(archive)
 	r.must(err)
 	for name, value := range map[string]string{
