@@ -3,7 +3,6 @@ package sweep
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"holdfast/internal/spec"
@@ -21,6 +20,8 @@ type counter struct {
 	asked, awaited []state.RevisionRef
 	// thorough has the machines that may prove a revision looked at, even if nobody here needs it.
 	thorough bool
+	// followers are the declarations that come after each.
+	followers map[string][]string
 }
 
 // save counts each declaration's revision, and its rotations.
@@ -28,6 +29,7 @@ func (c *counter) save(ctx context.Context) (failures error) {
 	if c.AuditOnly {
 		return nil
 	}
+	c.followers = followersIn(c.Declarations)
 	for _, declared := range c.Declarations.ExtensionSets {
 		shared, err := c.ExtensionSets.ReadShared(ctx, declared)
 		if err != nil {
@@ -42,6 +44,16 @@ func (c *counter) save(ctx context.Context) (failures error) {
 		}
 	}
 	return failures
+}
+
+func followersIn(declarations *spec.Declarations) map[string][]string {
+	followers := map[string][]string{}
+	for _, later := range declarations.ExtensionSets {
+		for _, name := range later.Rollout.After {
+			followers[name] = append(followers[name], later.Name)
+		}
+	}
+	return followers
 }
 
 // replacedRotations lists the IDs of those that the last listing found needed,
@@ -63,7 +75,7 @@ func (c *counter) rotationsOf(edit *rollout.Revision) (rotations []*rollout.Revi
 		refs = append(refs, c.asked...)
 	}
 	for _, s := range c.scans {
-		refs = append(refs, s.needed()...)
+		refs = append(refs, s.neededFor(edit.Name)...)
 	}
 	slices.SortFunc(refs, state.RevisionRef.Compare)
 	for _, ref := range slices.Compact(refs) {
@@ -120,10 +132,9 @@ func (c *counter) countIn(
 
 // isNeededAfter reports whether a declaration that comes after this one has been found needed.
 func (c *counter) isNeededAfter(declared *spec.ExtensionSet) bool {
-	for _, s := range c.scans {
-		for _, ref := range s.needed() {
-			later := c.Declarations.ExtensionSet(ref.Name)
-			if later != nil && slices.Contains(later.Rollout.After, declared.Name) {
+	for _, name := range c.followers[declared.Name] {
+		for _, s := range c.scans {
+			if len(s.neededFor(name)) > 0 {
 				return true
 			}
 		}
@@ -137,10 +148,12 @@ func (c *counter) rotationsBefore(
 	s *scan,
 	declared *spec.ExtensionSet,
 ) (refs []state.RevisionRef, err error) {
-	for _, ref := range slices.SortedFunc(maps.Keys(s.Counts), state.RevisionRef.Compare) {
-		if !slices.Contains(declared.Rollout.After, ref.Name) {
-			continue
-		}
+	var earlier []state.RevisionRef
+	for _, name := range declared.Rollout.After {
+		earlier = append(earlier, s.countedFor(name)...)
+	}
+	slices.SortFunc(earlier, state.RevisionRef.Compare)
+	for _, ref := range slices.Compact(earlier) {
 		shared, err := c.ExtensionSets.ReadShared(ctx, c.Declarations.ExtensionSet(ref.Name))
 		if err != nil || shared.ID == ref.ID {
 			continue

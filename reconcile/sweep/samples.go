@@ -17,13 +17,18 @@ import (
 // A listing shows models, not machines. Where a target has a revision already, and no record says
 // that it works there, its machines are read: they may prove the revision, or show that it fails.
 
-// mostSamples is how many targets of one wave and one subscription are read for that.
-const mostSamples = 20
+const (
+	// mostSamples is how many targets of one wave and one subscription are read for that.
+	mostSamples = 20
+	// mostHeld is how many samples of one subscription hold what the listing has shown of them. With many
+	// declarations every target may be a sample, and a sweep must not keep the whole fleet in memory.
+	mostHeld = 40
+)
 
 // sample is a target that has something of a revision, on machines that nobody has looked at.
 type sample struct {
 	id fleet.ID
-	// seen and record are nil for a single machine: it has to be read in any case, and there may be very many.
+	// seen and record are nil for a sample that is to be read again, as a single machine has to be in any case.
 	seen   kind.Observation
 	record *state.Record
 	// keys are those of the extensions, and hasAll is set if it needs nothing more.
@@ -43,8 +48,29 @@ func newSample(resource kind.Resource, record *state.Record, scanned rollout.Sca
 	return w
 }
 
+// addSample keeps a sample if it is among the best of its wave. The caller holds the lock.
+func (s *scan) addSample(ref state.RevisionRef, wave int, next sample) {
+	if s.held >= mostHeld {
+		next.seen = nil
+		next.record = nil
+	}
+	all := s.samples[ref]
+	s.held -= all.held(wave)
+	all.add(wave, next)
+	s.held += all.held(wave)
+}
+
 // samples are by wave.
 type samples map[int][]sample
+
+func (w samples) held(wave int) (n int) {
+	for _, one := range w[wave] {
+		if one.record != nil {
+			n++
+		}
+	}
+	return n
+}
 
 // add keeps those that have all of the revision first, and the same ones in whatever order they are listed.
 func (w samples) add(wave int, next sample) {
@@ -98,7 +124,7 @@ func (c *counter) checkMachines(
 			switch {
 			case slices.Contains(proved, wave) || !w.canTell(count, wave):
 			case mustRead:
-				c.hear(ctx, w, ref, count)
+				c.readSample(ctx, w, ref, count)
 			default:
 				count.Unchecked = true
 			}
@@ -107,8 +133,8 @@ func (c *counter) checkMachines(
 	return nil
 }
 
-// hear leaves a sample that cannot be read to its own pass.
-func (c *counter) hear(ctx context.Context, w sample, ref state.RevisionRef, count *state.Count) {
+// readSample leaves a sample that cannot be read to its own pass.
+func (c *counter) readSample(ctx context.Context, w sample, ref state.RevisionRef, count *state.Count) {
 	if w.record == nil {
 		var err error
 		if w.record, err = c.Records.Target(ctx, w.id); err != nil {

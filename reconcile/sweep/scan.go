@@ -23,6 +23,10 @@ type scan struct {
 	// revisions and samples are about those that have been counted.
 	revisions map[state.RevisionRef]*rollout.Revision
 	samples   map[state.RevisionRef]samples
+	// held counts the samples that hold their reading.
+	held int
+	// byName has the keys of Counts, by declaration. It is nil until it is first asked for.
+	byName map[string][]state.RevisionRef
 	// unlisted are the types that could not be listed. The scan is whole for a declaration that takes none of them.
 	unlisted []fleet.Type
 }
@@ -81,7 +85,7 @@ func (r *run) count(s *scan, e *reconcile.Evaluation, resource kind.Resource, st
 			s.samples[ref] = samples{}
 		}
 		if len(scanned.Unchecked) > 0 {
-			s.samples[ref].add(scanned.Wave, newSample(resource, stored, scanned))
+			s.addSample(ref, scanned.Wave, newSample(resource, stored, scanned))
 		}
 	}
 }
@@ -103,8 +107,35 @@ func (s *scan) countOf(ref state.RevisionRef) *state.Count {
 	}
 	if s.Counts[ref] == nil {
 		s.Counts[ref] = &state.Count{}
+		if s.byName != nil {
+			s.byName[ref.Name] = append(s.byName[ref.Name], ref)
+		}
 	}
 	return s.Counts[ref]
+}
+
+// countedFor lists the revisions of one declaration that have a count. The scan may be nil.
+func (s *scan) countedFor(name string) []state.RevisionRef {
+	if s == nil {
+		return nil
+	}
+	if s.byName == nil {
+		s.byName = map[string][]state.RevisionRef{}
+		for ref := range s.Counts {
+			s.byName[ref.Name] = append(s.byName[ref.Name], ref)
+		}
+	}
+	return s.byName[name]
+}
+
+// neededFor lists the revisions of one declaration that some resource has yet to take. The scan may be nil.
+func (s *scan) neededFor(name string) (refs []state.RevisionRef) {
+	for _, ref := range s.countedFor(name) {
+		if rollout.Needed(s.Counts[ref]) {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
 }
 
 // countAsUnknown notes a resource whose needs cannot be told, so that no wave is taken
@@ -135,25 +166,16 @@ func (r *run) rolloutPaused(id fleet.ID, name string) bool {
 	})
 }
 
-// needed lists the revisions that some resource has yet to take. The scan may be nil.
-func (s *scan) needed() (refs []state.RevisionRef) {
-	if s == nil {
-		return nil
-	}
-	for ref, count := range s.Counts {
-		if rollout.Needed(count) {
-			refs = append(refs, ref)
-		}
-	}
-	return refs
-}
-
 // awaited lists the revisions that the next listing has to count again.
 func (s *scan) awaited(before []state.RevisionRef) []state.RevisionRef {
 	refs := slices.DeleteFunc(slices.Clone(before), func(ref state.RevisionRef) bool {
 		return s.Undecided[ref.Name] == nil
 	})
-	refs = append(refs, s.needed()...)
+	for ref, count := range s.Counts {
+		if rollout.Needed(count) {
+			refs = append(refs, ref)
+		}
+	}
 	slices.SortFunc(refs, state.RevisionRef.Compare)
 	return slices.Compact(refs)
 }
