@@ -157,3 +157,20 @@ func TestASweepThatFindsNoRoomInItsProcessGoesOnLater(t *testing.T) {
 	w.Rest()
 	assert.Equal(t, "lists in the end", len(w.ARM.Calls()), 2)
 }
+
+func TestFirstSweepsAreNotAllUnderWayAtOnce(t *testing.T) {
+	t.Parallel()
+	w := enginetest.New(t, arm.Switches{})
+	w.KeepEngines(1)
+	w.Add(arm.ScaleSet{Name: "web", Extensions: []arm.Extension{agent}})
+	w.Declare(declaration("base", "{names: other}", "1.2"))
+	var underWay atomic.Int32
+	w.ARM.Before(arm.Match{Kind: arm.List}, func(arm.Call) arm.Verdict {
+		if underWay.Add(1) < 15 {
+			w.Sweep()
+		}
+		return arm.Proceed
+	})
+	w.Sweep()
+	assert.Equal(t, "the sweeps under way", int(underWay.Load()), 10)
+}

@@ -11,6 +11,10 @@ import (
 // Subscriptions that have more are swept with no others beside them.
 const resourcesAtOnce = 10_000
 
+// assumedSize stands in for a subscription that has never been counted. A first sweep writes
+// every record, so its parts are slow, and would otherwise all be under way at once.
+const assumedSize = 1000
+
 // evaluationsAtOnce is as many as one part of a sweep makes. Each may hold a connection and a machine's whole body.
 const evaluationsAtOnce = scopesAtOnce * targetsAtOnce
 
@@ -35,13 +39,23 @@ func (s *sweeper) readLastSweeps(ctx context.Context, scopes []fleet.ID) []*last
 	return all
 }
 
+func (last *lastSweep) size() int {
+	c := last.coverage
+	if c == nil {
+		return assumedSize
+	}
+	counted := max(c.Matched, 0) + len(c.Unmatched) + len(c.Excluded)
+	if c.Swept.IsZero() {
+		return max(counted, assumedSize)
+	}
+	return counted
+}
+
 // takeRoom reports whether the process has room for as many resources as the last sweeps found.
 func (s *sweeper) takeRoom(all []*lastSweep) bool {
 	size := 0
 	for _, last := range all {
-		if c := last.coverage; c != nil {
-			size += max(c.Matched, 0) + len(c.Unmatched) + len(c.Excluded)
-		}
+		size += last.size()
 	}
 	size = min(size, resourcesAtOnce)
 	if size > 0 && !s.room.TryAcquire(int64(size)) {
