@@ -17,15 +17,19 @@ import (
 	"holdfast/reconcile/secrets"
 )
 
-// backOff keeps Holdfast away from the target for longer each time, and at least as long as atLeast.
-func (e *Evaluation) backOff(why drift.Condition, atLeast time.Duration) {
-	backoff := &state.Backoff{
+func firstBackoff(why drift.Condition) *state.Backoff {
+	return &state.Backoff{
 		Attempts:   1,
 		Status:     why.Status,
 		Code:       why.Code,
 		Reason:     why.Message,
 		Permission: why.Permission,
 	}
+}
+
+// backOff keeps Holdfast away from the target for longer each time, and at least as long as atLeast.
+func (e *Evaluation) backOff(why drift.Condition, atLeast time.Duration) {
+	backoff := firstBackoff(why)
 	earlier := e.Record.Backoff
 	if earlier != nil {
 		backoff.Attempts = earlier.Attempts + 1
@@ -173,14 +177,8 @@ func (p *pass) applyResponse(response *kind.Response) {
 		condition = p.scheduled(condition)
 		if response.BackOff && i == 0 {
 			condition.RetryAt = cmp.Or(condition.RetryAt, p.Now.Add(pace.LongestRefusalWait))
-			record.Backoff = &state.Backoff{
-				Until:      condition.RetryAt,
-				Attempts:   1,
-				Status:     condition.Status,
-				Code:       condition.Code,
-				Reason:     condition.Message,
-				Permission: condition.Permission,
-			}
+			record.Backoff = firstBackoff(condition)
+			record.Backoff.Until = condition.RetryAt
 		}
 		p.Conditions.Add(condition)
 	}

@@ -79,7 +79,7 @@ func (e *Engine) DeliverTo(ctx context.Context, trigger Trigger) ([]drift.Result
 }
 
 func waiting(trigger Trigger, code drift.Code, why error) []drift.Result {
-	result := drift.NewResult(trigger.Target, drift.Pending, code, why.Error())
+	result := drift.NewResult(trigger.Target, drift.Condition{Status: drift.Pending, Code: code, Message: why.Error()})
 	result.Changes = nil // none have been looked for
 	return []drift.Result{result}
 }

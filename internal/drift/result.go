@@ -186,8 +186,8 @@ func (r *Result) SetSummary(s Summary) {
 }
 
 // NewResult returns a result that has one condition, and no changes.
-func NewResult(target fleet.ID, status Status, code Code, message string) Result {
+func NewResult(target fleet.ID, why Condition) Result {
 	result := Result{Target: target, Changes: []Change{}}
-	result.SetSummary(Conditions{{Status: status, Code: code, Message: message}}.Summarize())
+	result.SetSummary(Conditions{why}.Summarize())
 	return result
 }

@@ -73,14 +73,14 @@ func TestTheCodeAndNotTheWordsDecideWhatMarkdownKeepsWhole(t *testing.T) {
 		"OfALaterRelease":        "- `reported only …` (`OfALaterRelease`)\n",
 		drift.Unclassified:       "- `reported only …`\n",
 	} {
-		assert.Contains(t, string(code), markdownOf(t, []drift.Result{drift.NewResult(set("web"), drift.Held, code, own)}), want)
+		assert.Contains(t, string(code), markdownOf(t, []drift.Result{drift.NewResult(set("web"), drift.Condition{Status: drift.Held, Code: code, Message: own})}), want)
 	}
 }
 
 func TestAQuotationCannotPassForAnotherReason(t *testing.T) {
 	quoting := "agent failed: output" + drift.ReasonSeparator + "canary"
 	for _, result := range []drift.Result{
-		drift.NewResult(set("web"), drift.Failed, drift.WriteFailed, quoting),
+		drift.NewResult(set("web"), drift.Condition{Status: drift.Failed, Code: drift.WriteFailed, Message: quoting}),
 		{Target: set("web"), Status: drift.Failed, Reason: quoting},
 	} {
 		assert.Equal(t, "quotations", strings.Count(markdownOf(t, []drift.Result{result}), "canary"), 0)

@@ -102,7 +102,7 @@ func TestMarkdownKeepsAGateWholeAndCutsAStop(t *testing.T) {
 		drift.RevisionStopped:    false,
 		drift.RolledBack:         false,
 	} {
-		text := markdownOf(t, []drift.Result{drift.NewResult(set("web"), drift.Held, code, message)})
+		text := markdownOf(t, []drift.Result{drift.NewResult(set("web"), drift.Condition{Status: drift.Held, Code: code, Message: message})})
 		assert.Equal(t, string(code), strings.Contains(text, message), whole)
 	}
 }

@@ -66,7 +66,10 @@ func (p *planner) planRestart(w spec.CloudConfigWorkload) restartPhase {
 	live, err := p.readWorkload(p.input.Reads, w)
 	switch {
 	case err != nil:
-		p.failAndRecheck(KubernetesCallFailed, "cannot restart "+name+": "+azure.OneLine(err.Error()))
+		p.failAndRecheck(drift.Condition{
+			Code:    KubernetesCallFailed,
+			Message: "cannot restart " + name + ": " + azure.OneLine(err.Error()),
+		})
 		return restartHeld
 	case live.RestartedFor != owed.Token:
 		p.proposeRestart(w, live)

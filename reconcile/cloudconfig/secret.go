@@ -107,12 +107,10 @@ func (s *secretState) owesRestart() bool { return s.Restart != nil && s.Restart.
 
 func (p *planner) reportUnreached() {
 	if err := p.kubernetes.connectErr; err != nil {
-		p.conditions.Add(drift.Condition{
-			Status:     drift.Failed,
+		p.failAndRecheck(drift.Condition{
 			Code:       KubeconfigUnusable,
 			Message:    azure.OneLine(err.Error()),
 			Permission: azure.AsError(err).Permission, // of the vault that has it
-			RetryAt:    p.now.Add(recheckAfter),
 		})
 		return
 	}
@@ -125,17 +123,14 @@ func (p *planner) reportUnreached() {
 		p.unverified = true
 		return
 	}
-	p.failAndRecheck(KubernetesCallFailed, message)
+	p.failAndRecheck(drift.Condition{Code: KubernetesCallFailed, Message: message})
 }
 
 // failAndRecheck reports a failure in Kubernetes, whose end no event announces.
-func (p *planner) failAndRecheck(code drift.Code, message string) {
-	p.conditions.Add(drift.Condition{
-		Status:  drift.Failed,
-		Code:    code,
-		Message: message,
-		RetryAt: p.now.Add(recheckAfter),
-	})
+func (p *planner) failAndRecheck(why drift.Condition) {
+	why.Status = drift.Failed
+	why.RetryAt = p.now.Add(recheckAfter)
+	p.conditions.Add(why)
 }
 
 // identify returns the revision that the Secret holds, or "".

@@ -102,9 +102,7 @@ func failure(id fleet.ID, code drift.Code, reason string) drift.Result {
 func failureWith(id fleet.ID, why drift.Condition) drift.Result {
 	why.Status = drift.Failed
 	why.Message = azure.OneLine(why.Message)
-	result := drift.Result{Target: id, Changes: []drift.Change{}}
-	result.SetSummary(drift.Conditions{why}.Summarize())
-	return result
+	return drift.NewResult(id, why)
 }
 
 // failureOf is the result of an error, whose text follows a lead-in that may be empty.
