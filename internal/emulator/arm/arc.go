@@ -86,34 +86,19 @@ var arcRoutes = map[string]route{
 	"GET machines":   {List, arcType + "/read", nothing, (*Cloud).listArcMachines},
 	"GET " + arcPath: {Get, arcType + "/read", aMachine, (*Cloud).getMachine},
 
-	"GET " + arcPath + "/extensions":     {List, arcType + "/extensions/read", aMachine, (*Cloud).listVMExtensions},
-	"GET " + arcPath + "/extensions/*":   {Get, arcType + "/extensions/read", aMachine, (*Cloud).getVMExtension},
-	"PUT " + arcPath + "/extensions/*":   {Write, arcType + "/extensions/write", aMachine, (*Cloud).putArcExtension},
-	"PATCH " + arcPath + "/extensions/*": {Write, arcType + "/extensions/write", aMachine, (*Cloud).putArcExtension},
-	"DELETE " + arcPath + "/extensions/*": {
-		Write,
-		arcType + "/extensions/delete",
-		aMachine,
-		(*Cloud).deleteArcExtension,
-	},
+	"GET " + arcPath + "/extensions":      {List, arcType + "/extensions/read", aMachine, (*Cloud).listVMExtensions},
+	"GET " + arcPath + "/extensions/*":    {Get, arcType + "/extensions/read", aMachine, (*Cloud).getVMExtension},
+	"PUT " + arcPath + "/extensions/*":    {Write, arcType + "/extensions/write", aMachine, (*Cloud).putArcExtension},
+	"PATCH " + arcPath + "/extensions/*":  {Write, arcType + "/extensions/write", aMachine, (*Cloud).putArcExtension},
+	"DELETE " + arcPath + "/extensions/*": {Write, arcType + "/extensions/delete", aMachine, (*Cloud).deleteArcExtension},
 
 	"GET " + arcPath + tagsBelow:    {Get, tagsType + "/read", aMachine, (*Cloud).getTags},
 	"PUT " + arcPath + tagsBelow:    {Write, tagsType + "/write", aMachine, (*Cloud).writeTags},
 	"PATCH " + arcPath + tagsBelow:  {Write, tagsType + "/write", aMachine, (*Cloud).writeTags},
 	"DELETE " + arcPath + tagsBelow: {Write, tagsType + "/delete", aMachine, (*Cloud).writeTags},
 
-	"GET locations/*/operationstatus/*": {
-		Poll,
-		arcProvider + "/locations/operationstatus/read",
-		nothing,
-		(*Cloud).poll,
-	},
-	"GET locations/*/operationresults/*": {
-		Poll,
-		arcProvider + "/locations/operationresults/read",
-		nothing,
-		(*Cloud).poll,
-	},
+	"GET locations/*/operationstatus/*":  {Poll, arcProvider + "/locations/operationstatus/read", nothing, (*Cloud).poll},
+	"GET locations/*/operationresults/*": {Poll, arcProvider + "/locations/operationresults/read", nothing, (*Cloud).poll},
 }
 
 func init() {
