@@ -4,7 +4,6 @@ package handlers
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -114,7 +113,7 @@ func readInvocation(w http.ResponseWriter, r *http.Request) (call invocation, er
 		err = fmt.Errorf("the invocation is larger than %d bytes; the limit for a message is %d",
 			maxInvocation, message.MaxSize)
 	} else if err == nil {
-		err = json.Unmarshal(body, &call)
+		err = jsonvalue.Unmarshal(body, &call)
 	}
 	if err != nil {
 		return call, &unreadable{err}

@@ -9,8 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"holdfast/internal/jsonvalue"
+
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/messaging"
-	"github.com/Azure/azure-sdk-for-go/sdk/messaging/eventgrid/azeventgrid"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime/datetime"
 )
 
 // Event is what Holdfast reads of an Event Grid event. Of the caller it keeps
@@ -49,7 +51,7 @@ func ParseEvent(body []byte) (Event, error) {
 		SpecVersion string
 		Data        json.RawMessage
 	}
-	if err := json.Unmarshal(body, &outline); err != nil {
+	if err := jsonvalue.Unmarshal(body, &outline); err != nil {
 		return Event{}, fmt.Errorf("not an event: %w", err)
 	}
 	parse := gridEvent
@@ -61,11 +63,11 @@ func ParseEvent(body []byte) (Event, error) {
 		return Event{}, err
 	}
 	var text string
-	if bytes.HasPrefix(outline.Data, []byte(`"`)) && json.Unmarshal(outline.Data, &text) == nil {
+	if bytes.HasPrefix(outline.Data, []byte(`"`)) && jsonvalue.Unmarshal(outline.Data, &text) == nil {
 		outline.Data = []byte(text)
 	}
 	var data eventData
-	_ = json.Unmarshal(outline.Data, &data) // keeps what fits; the subject alone still names the target
+	_ = jsonvalue.Unmarshal(outline.Data, &data) // keeps what fits; the subject alone still names the target
 	event.Resource = cmp.Or(data.ResourceURI, event.Resource)
 	event.VaultObject = data.ID
 	event.Time = event.Time.UTC()
@@ -81,20 +83,24 @@ func ParseEvent(body []byte) (Event, error) {
 }
 
 func gridEvent(body []byte) (Event, error) {
-	var event azeventgrid.Event
-	if err := json.Unmarshal(body, &event); err != nil {
+	var event struct {
+		EventType *string
+		Subject   string
+		EventTime *datetime.RFC3339 // Azure may leave the zone out
+	}
+	if err := jsonvalue.Unmarshal(body, &event); err != nil {
 		return Event{}, fmt.Errorf("not an Event Grid event: %w", err)
 	}
 	if event.EventType == nil {
 		return Event{}, errors.New(
 			`neither an event nor a Holdfast message: it has no "eventType", no "specversion" and no "type" that starts with "holdfast."`)
 	}
-	return Event{Type: *event.EventType, Resource: orZero(event.Subject), Time: orZero(event.EventTime)}, nil
+	return Event{Type: *event.EventType, Resource: event.Subject, Time: time.Time(orZero(event.EventTime))}, nil
 }
 
 func cloudEvent(body []byte) (Event, error) {
 	var event messaging.CloudEvent
-	if err := json.Unmarshal(body, &event); err != nil {
+	if err := jsonvalue.Unmarshal(body, &event); err != nil {
 		return Event{}, fmt.Errorf("not a CloudEvent: %w", err)
 	}
 	return Event{Type: event.Type, Resource: orZero(event.Subject), Time: orZero(event.Time)}, nil

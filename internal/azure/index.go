@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"holdfast/internal/fleet"
+	"holdfast/internal/jsonvalue"
 )
 
 // IndexQuery gives one row for each machine, so that no page ends among a machine's extensions.
@@ -91,7 +92,7 @@ func (x *Index) machineOf(row indexRow) (machine indexedMachine, whole bool) {
 		part := x.parts[string(raw)]
 		if part == nil {
 			part = &indexedPart{}
-			if json.Unmarshal(raw, part) != nil {
+			if jsonvalue.Unmarshal(raw, part) != nil {
 				return machine, false
 			}
 			if !strings.EqualFold(path.Base(part.Type), "extensions") {

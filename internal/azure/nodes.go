@@ -2,10 +2,10 @@ package azure
 
 import (
 	"context"
-	"encoding/json"
 	"strings"
 
 	"holdfast/internal/fleet"
+	"holdfast/internal/jsonvalue"
 )
 
 // Node is a machine that can take a run command: an instance of a Uniform scale set, or any virtual machine.
@@ -38,10 +38,10 @@ type wireNode struct {
 }
 
 func (w *wireNode) UnmarshalJSON(data []byte) error {
-	if err := json.Unmarshal(data, &w.wireInstance); err != nil {
+	if err := jsonvalue.Unmarshal(data, &w.wireInstance); err != nil {
 		return err
 	}
-	return json.Unmarshal(data, &w.more)
+	return jsonvalue.Unmarshal(data, &w.more)
 }
 
 func (w *wireNode) node(id string) *Node {

@@ -2,7 +2,6 @@ package azure
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -13,6 +12,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"holdfast/internal/fleet"
+	"holdfast/internal/jsonvalue"
 )
 
 // A proxy, a captive portal or a wrong endpoint can answer 200 with anything, and encoding/json reads `{}` and
@@ -64,8 +64,8 @@ func sameOrigin(a, b *url.URL) bool {
 }
 
 func (r reply) decode(body any) error {
-	if err := json.Unmarshal(r.payload, body); err != nil {
-		return notAsAsked(fmt.Sprintf("the JSON that was asked for (%v)", err))
+	if err := jsonvalue.Unmarshal(r.payload, body); err != nil {
+		return notAsAsked(fmt.Sprintf("the JSON that was asked for (%.200v)", err))
 	}
 	return nil
 }

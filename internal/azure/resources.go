@@ -12,6 +12,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 
+	"holdfast/internal/jsonvalue"
 	"holdfast/internal/secret"
 )
 
@@ -66,11 +67,11 @@ func (e *listEntry[T]) UnmarshalJSON(data []byte) error {
 		// The entries of a list of permissions have actions, and no id.
 		Actions json.RawMessage
 	}
-	if err := json.Unmarshal(data, &head); err != nil {
+	if err := jsonvalue.Unmarshal(data, &head); err != nil {
 		return err
 	}
 	e.identified = head.ID != "" || head.Actions != nil
-	return json.Unmarshal(data, &e.value)
+	return jsonvalue.Unmarshal(data, &e.value)
 }
 
 // Request is a write's body, and its conditions.
@@ -153,7 +154,7 @@ func receipt(response *http.Response) (Receipt, error) {
 
 func emptyOrResource(payload []byte) bool {
 	var found envelope
-	return len(payload) == 0 || json.Unmarshal(payload, &found) == nil && found.ID != ""
+	return len(payload) == 0 || jsonvalue.Unmarshal(payload, &found) == nil && found.ID != ""
 }
 
 func (r *Resources) url(ref Ref) string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -170,7 +169,7 @@ func read[D interface{ format() int }](ctx context.Context, l *Log, key string) 
 		return document, &damage{key, "is corrupt, or was changed after it was written"}
 	}
 	// The format comes first, so it is read even if what follows has another shape.
-	err = json.Unmarshal(data, &document)
+	err = jsonvalue.Unmarshal(data, &document)
 	if format := document.format(); format > Format {
 		return document, &damage{
 			key,

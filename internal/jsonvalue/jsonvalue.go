@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // Difference is one place where two values differ. A nil side is missing there.
@@ -118,7 +120,12 @@ func mapLeaves(key string, value any, f func(key string, leaf any) any) any {
 // Digest returns 32 hex digits that stand for the meaning of value's JSON form.
 // Digests are stored, in records and on scale sets: the method must not change.
 func Digest(value any) string {
-	sum := sha256.Sum256(canonical(decode(Encode(value))))
+	encoded := Encode(value)
+	// Most are of a list of strings, which has only one spelling unless something in it is escaped.
+	if _, isList := value.([]string); !isList || bytes.ContainsRune(encoded, '\\') {
+		encoded = canonical(decode(encoded))
+	}
+	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:16])
 }
 
@@ -132,6 +139,10 @@ func Encode(value any) json.RawMessage {
 	}
 	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
 }
+
+// Unmarshal is json.Unmarshal as Go 1.27 has it: with the same rules, and in about half the time.
+// It is for what is read once for each target: messages, Azure's replies, and records.
+func Unmarshal(data []byte, into any) error { return jsonv1.Unmarshal(data, into) }
 
 // decode takes text that is not JSON for a string, so that it differs from any object.
 func decode(raw json.RawMessage) any {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"math/big"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -95,5 +97,48 @@ func TestMapStringsChangesOnlyStringValues(t *testing.T) {
 func TestTheDigestNeverChanges(t *testing.T) {
 	if got := jsonvalue.Digest(json.RawMessage(`{"b": "\u003c\u00e9>", "a": [1.50, 100, -0.0]}`)); got != "10ef723658747675a39d10e77e172ef7" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAListOfStringsHasTheDigestOfItsJSON(t *testing.T) {
+	anyBytes := rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })
+	rapid.Check(t, func(t *rapid.T) {
+		list := rapid.SliceOf(rapid.OneOf(rapid.String(), anyBytes)).Draw(t, "list")
+		if got, want := jsonvalue.Digest(list), jsonvalue.Digest(jsonvalue.Encode(list)); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	})
+}
+
+// Records and replies were read by encoding/json, and must go on meaning the same.
+func TestUnmarshalReadsAsEncodingJSONDoes(t *testing.T) {
+	type inner struct{ ID string }
+	type body struct {
+		Name     string
+		Count    int
+		Raw      json.RawMessage
+		Inner    *inner
+		Tags     map[string]string
+		Packed   []byte
+		Snake    string `json:"a_b"`
+		Modified time.Time
+	}
+	for _, text := range []string{
+		`{"name": "a", "COUNT": 1, "inner": {"id": "x"}, "unknown": [1]}`,
+		`{"name": "first", "Name": "second", "tags": {"a": "1"}, "tags": {"b": "2"}}`,
+		`{"raw": {"n": 12345678901234567890.10 }, "packed": "AQI=", "ab": "no", "a-b": "no"}`,
+		`{"name": null, "raw": null, "inner": null, "modified": "2026-01-02T03:04:05.6Z"}`,
+		"{\"name\": \"Zo\xeb \\ud800\"}",
+		`{"count": "one", "name": "read on"}`,
+		`{"name": "cut", "count":`,
+		`{"name": "a"} {}`,
+		`null`,
+		``,
+	} {
+		var got, want body
+		gotErr, wantErr := jsonvalue.Unmarshal([]byte(text), &got), json.Unmarshal([]byte(text), &want)
+		if !reflect.DeepEqual(got, want) || (gotErr == nil) != (wantErr == nil) {
+			t.Errorf("%s: got %+v, %v; want %+v, %v", text, got, gotErr, want, wantErr)
+		}
 	}
 }

@@ -152,3 +152,11 @@ func TestThePublicPayloadsAreRead(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEventsTimeWithoutAZoneIsInUTC(t *testing.T) {
+	event := events("WriteSuccess", web, "{}")[0]
+	got := parse(t, strings.Replace(event, "03:04:05Z", "03:04:05", 1))[0].Event.At
+	if want := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC); !got.Equal(want) {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

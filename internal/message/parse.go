@@ -9,6 +9,7 @@ import (
 
 	"holdfast/internal/azure"
 	"holdfast/internal/fleet"
+	"holdfast/internal/jsonvalue"
 )
 
 // Parse reads a queue message: one of Holdfast's own, an event, or an array of
@@ -21,7 +22,7 @@ func Parse(body []byte) ([]Message, error) {
 	items := []json.RawMessage{body}
 	if bytes.HasPrefix(body, []byte("[")) {
 		items = nil // or decoding would write over body
-		if err := json.Unmarshal(body, &items); err != nil {
+		if err := jsonvalue.Unmarshal(body, &items); err != nil {
 			return nil, fmt.Errorf("not valid JSON: %w", err)
 		}
 	}
@@ -51,7 +52,7 @@ func trim(body []byte) ([]byte, error) {
 
 func parseOne(body []byte) (message Message, ours bool, err error) {
 	var outline struct{ Type, SpecVersion string }
-	if err := json.Unmarshal(body, &outline); err != nil {
+	if err := jsonvalue.Unmarshal(body, &outline); err != nil {
 		return Message{}, false, fmt.Errorf("not a JSON object that Holdfast knows: %w", err)
 	}
 	kind := Type(strings.ToLower(strings.TrimSpace(outline.Type)))

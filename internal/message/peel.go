@@ -3,10 +3,10 @@ package message
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 
 	"holdfast/internal/document/textfile"
+	"holdfast/internal/jsonvalue"
 )
 
 // MaxLayers is how many layers Peel takes off: far more than the two that the Functions host adds.
@@ -38,7 +38,7 @@ func peelOnce(text []byte) (inner []byte, err error) {
 		return nil, errBare
 	case text[0] == '"':
 		var quoted string
-		err = json.Unmarshal(text, &quoted)
+		err = jsonvalue.Unmarshal(text, &quoted)
 		inner = []byte(quoted)
 	default:
 		inner, err = base64.StdEncoding.DecodeString(string(text))

@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -76,7 +75,7 @@ func (r *Records) ArchivedAt(ctx context.Context, key string) (*ArchivedHistory,
 		return nil, fmt.Errorf("reading %s: %w", key, err)
 	}
 	var archived ArchivedHistory
-	err = json.Unmarshal(data, &archived)
+	err = jsonvalue.Unmarshal(data, &archived)
 	switch {
 	case archived.Format > 1:
 		return nil, fmt.Errorf("%w: %s has format %d, and this release knows up to 1; upgrade Holdfast",

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/zlib"
 	"context"
-	"encoding/json"
 	"io"
 	"path"
 	"slices"
@@ -41,7 +40,7 @@ type copied struct {
 
 // decode takes what it cannot read for an empty bundle. One from a newer release must not be overwritten.
 func decode(data []byte) (c content, isNewer bool) {
-	if err := json.Unmarshal(data, &c); err != nil || c.Format != format {
+	if err := jsonvalue.Unmarshal(data, &c); err != nil || c.Format != format {
 		return content{}, c.Format > format
 	}
 	return c, false
