@@ -9,5 +9,5 @@ import (
 // Like that, it brings the evaluation's own record up to date.
 func (e *Evaluation) IsRecorded(result drift.Result, stored *state.Record) bool {
 	e.record(&result)
-	return !e.Record.Differs(stored)
+	return e.Record.IsAsStored() || !e.Record.Differs(stored)
 }

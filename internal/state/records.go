@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -43,6 +42,8 @@ type header struct {
 
 	key     string
 	version store.Version
+	// sum is that of the bytes which the store has at that version.
+	sum [sha256.Size]byte
 }
 
 func (h *header) head() *header { return h }
@@ -112,13 +113,17 @@ func (r *Records) Save(ctx context.Context, document Document) error {
 	h := document.head()
 	h.Format = formatOf(document)
 	h.Serial++
-	version, err := r.store.Put(ctx, h.key, append(jsonvalue.Encode(document), '\n'), h.version)
+	data := encode(document)
+	version, err := r.store.Put(ctx, h.key, data, h.version)
 	if err != nil {
 		return fmt.Errorf("saving %s: %w", h.key, err)
 	}
 	h.version = version
+	h.sum = sha256.Sum256(data)
 	return nil
 }
+
+func encode(document Document) []byte { return append(jsonvalue.Encode(document), '\n') }
 
 // updateTries is how many rounds of contention Update sits through. Each lost
 // round is somebody else's progress.
@@ -156,7 +161,7 @@ func (r *Records) load(ctx context.Context, key string, document Document) error
 	if isTarget {
 		record.Target = fleet.ID{}
 	}
-	err = json.Unmarshal(data, document)
+	err = jsonvalue.Unmarshal(data, document)
 	switch {
 	case h.Format > Format:
 		return fmt.Errorf("%w: %s has format %d, and this release knows up to %d; upgrade Holdfast",
@@ -168,6 +173,7 @@ func (r *Records) load(ctx context.Context, key string, document Document) error
 		record.dropNulls()
 	}
 	h.version = version
+	h.sum = sha256.Sum256(data)
 	return nil
 }
 
@@ -189,6 +195,10 @@ func (r *Record) Become(other *Record) {
 
 // Differs reports whether two records would be stored differently, their versions aside.
 func (r *Record) Differs(other *Record) bool { return !bytes.Equal(r.Content(), other.Content()) }
+
+// IsAsStored reports whether the record is, byte for byte, what was last read or saved. It costs half of Differs,
+// and is false too for an unchanged record that another release has spelled differently.
+func (r *Record) IsAsStored() bool { return sha256.Sum256(encode(r)) == r.sum }
 
 // Content returns the record as JSON, without its version.
 func (r *Record) Content() []byte {

@@ -145,6 +145,22 @@ func TestARestoredRecordCanStillBeSaved(t *testing.T) {
 	}
 }
 
+func TestARecordIsAsStoredOnlyUntilItIsChanged(t *testing.T) {
+	records := state.New(store.NewFolder(t.TempDir()))
+	record := state.NewRecord(sampleID)
+	assert.Equal(t, "before it is saved", record.IsAsStored(), false)
+	record.Item("agent").LastApplied = "first"
+	if err := records.Save(t.Context(), record); err != nil {
+		t.Fatal(err)
+	}
+	assert.Equal(t, "once it is saved", record.IsAsStored(), true)
+
+	read := assert.Must(records.Target(t.Context(), sampleID)).Clone()
+	assert.Equal(t, "as it is read", read.IsAsStored(), true)
+	read.Item("agent").LastApplied = "other"
+	assert.Equal(t, "after a change", read.IsAsStored(), false)
+}
+
 func TestHistoryKeepsOnlyItsLatestEntries(t *testing.T) {
 	var record state.Record
 	for i := range 200 {

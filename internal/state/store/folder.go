@@ -149,8 +149,17 @@ func (f *Folder) Versions(ctx context.Context, prefix string) ([]Entry, error) {
 	defer func() { _ = root.Close() }()
 	entries := make([]Entry, len(keys))
 	for i, key := range keys {
-		doc, _ := readFile(root, key) // a Get of it says what is wrong
-		entries[i] = Entry{Key: key, Version: doc.version}
+		entries[i].Key = key
+	}
+	// From the root, each file would have every folder above it opened again.
+	top, err := root.OpenRoot(strings.TrimSuffix(prefix, "/"))
+	if err != nil {
+		return entries, ctx.Err() // a Get of each says what is wrong
+	}
+	defer func() { _ = top.Close() }()
+	for i, key := range keys {
+		doc, _ := readFile(top, strings.TrimPrefix(key, prefix)) // as does one of this
+		entries[i].Version = doc.version
 	}
 	return entries, ctx.Err()
 }
