@@ -10,7 +10,6 @@ import (
 	"holdfast/internal/fleet"
 	"holdfast/internal/jsonvalue"
 	"holdfast/internal/state"
-	"holdfast/reconcile/lazy"
 )
 
 // Add puts a target into a count.
@@ -68,7 +67,7 @@ type Listing struct {
 
 // Proofs lists the waves that have verified a revision, and says whether anybody is known to wait for it.
 func (s *Service) Proofs(ctx context.Context, ref state.RevisionRef) (waves []int, awaited bool, err error) {
-	record, err := lazy.Do(ctx, func(reads *lazy.Reads) (*state.Revision, error) { return s.head(reads, ref) })
+	record, err := s.readHead(ctx, ref)
 	if err != nil || record.Totals == nil {
 		return nil, false, err
 	}
@@ -106,7 +105,7 @@ func (s *Service) Count(
 	interval time.Duration,
 ) error {
 	if s.listed != nil && !asked {
-		if record, err := readCurrent(ctx, s.listed, revision.Ref()); err == nil && isIdle(revision, record, listings) {
+		if record, err := s.readHead(ctx, revision.Ref()); err == nil && s.isIdle(revision, record, listings) {
 			return nil
 		}
 	}
@@ -114,7 +113,7 @@ func (s *Service) Count(
 	if err != nil {
 		return err
 	}
-	if !asked && isIdle(revision, record, listings) {
+	if !asked && s.isIdle(revision, record, listings) {
 		return nil
 	}
 	if err := s.describeWith(ctx, revision, record, now); err != nil {
@@ -156,7 +155,7 @@ func (s *Service) Count(
 }
 
 // isIdle reports whether a revision is over, and some listings have found nobody who needs it.
-func isIdle(revision *Revision, record *state.Revision, listings map[string]Listing) bool {
+func (s *Service) isIdle(revision *Revision, record *state.Revision, listings map[string]Listing) bool {
 	needed, empty := false, true
 	for _, listing := range listings {
 		needed = needed || listing.Count != nil && Needed(listing.Count)
@@ -165,7 +164,7 @@ func isIdle(revision *Revision, record *state.Revision, listings map[string]List
 	t := record.Totals
 	matchesNothing := empty && t != nil && t.Targets == 0 && len(t.Unread) == 0
 	over := matchesNothing || !record.Finished.IsZero()
-	idle := over && t != nil && unfinished(t) == 0 && len(t.Uncounted) == 0 && t.Basis == basisOf(revision)
+	idle := over && t != nil && unfinished(t) == 0 && len(t.Uncounted) == 0 && t.Basis == s.basis(revision)
 	return idle && !needed && !record.Stale && record.Described && !record.Replaced
 }
 

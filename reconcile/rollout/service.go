@@ -6,9 +6,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"holdfast/internal/fleet"
+	"holdfast/internal/jsonvalue"
 	"holdfast/internal/state"
 	"holdfast/reconcile/lazy"
 )
@@ -32,6 +34,7 @@ type Service struct {
 	descriptions lazy.Map[state.RevisionRef, *state.Description]
 	finished     lazy.Map[state.RevisionRef, bool]
 	past         lazy.Map[state.RevisionRef, *state.Revision]
+	bases        sync.Map
 	// exact is set if no stored totals are to be believed.
 	exact bool
 }
@@ -246,6 +249,21 @@ func (s *Service) head(reads *lazy.Reads, ref state.RevisionRef) (*state.Revisio
 	})
 }
 
+// readHead is head for a caller that may do I/O.
+func (s *Service) readHead(ctx context.Context, ref state.RevisionRef) (*state.Revision, error) {
+	return lazy.Do(ctx, func(reads *lazy.Reads) (*state.Revision, error) { return s.head(reads, ref) })
+}
+
+// basis is basisOf, worked out once for all the revisions that have the same scope.
+func (s *Service) basis(revision *Revision) string {
+	scope := string(jsonvalue.Encode(revision.Scope))
+	basis, known := s.bases.Load(scope)
+	if !known {
+		basis, _ = s.bases.LoadOrStore(scope, basisOf(revision))
+	}
+	return basis.(string)
+}
+
 func readCurrent(ctx context.Context, records *state.Records, ref state.RevisionRef) (*state.Revision, error) {
 	record, err := records.Revision(ctx, ref)
 	if err == nil && record.Superseded {
@@ -266,7 +284,7 @@ func (s *Service) newView(ctx context.Context, reads *lazy.Reads, revision *Revi
 		return nil, err
 	}
 	v := &view{revision: revision, record: record, totals: record.Totals, waves: wavesOf(revision.Policy)}
-	if s.exact || v.totals == nil || len(v.totals.Waves) != len(v.waves) || v.totals.Basis != basisOf(revision) {
+	if s.exact || v.totals == nil || len(v.totals.Waves) != len(v.waves) || v.totals.Basis != s.basis(revision) {
 		l, err := s.ledger(reads, revision, record)
 		if err != nil {
 			return nil, err

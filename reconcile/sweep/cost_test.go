@@ -2,6 +2,7 @@ package sweep_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -173,4 +174,51 @@ func TestFirstSweepsAreNotAllUnderWayAtOnce(t *testing.T) {
 	})
 	w.Sweep()
 	assert.Equal(t, "the sweeps under way", int(underWay.Load()), 10)
+}
+
+// rendezvous holds the first write to a rollout's folder until there is a second.
+type rendezvous struct {
+	store.Store
+	writes atomic.Int32
+	second chan struct{}
+}
+
+func (r *rendezvous) Put(ctx context.Context, key string, data []byte, expect store.Version) (store.Version, error) {
+	if strings.HasPrefix(key, "rollouts/") {
+		switch r.writes.Add(1) {
+		case 1:
+			select {
+			case <-r.second:
+			case <-time.After(time.Minute):
+				return "", errors.New("the declarations are counted one after another")
+			}
+		case 2:
+			close(r.second)
+		}
+	}
+	return r.Store.Put(ctx, key, data, expect)
+}
+
+func TestManyDeclarationsAreCountedSideBySide(t *testing.T) {
+	t.Parallel()
+	const declarations = 40
+	w := enginetest.New(t, arm.Switches{})
+	w.Options.Records = state.New(&rendezvous{Store: w.Store, second: make(chan struct{})})
+	var declared strings.Builder
+	for n := range declarations {
+		name := fmt.Sprint("set", n)
+		w.Add(arm.ScaleSet{Name: name, Capacity: 1, Policy: arm.Automatic, Extensions: []arm.Extension{agent}})
+		declared.WriteString(declaration(name, "{names: "+name+"}", "1.2"))
+		if n >= declarations/2 {
+			fmt.Fprintf(&declared, "rollout: {after: [set%d]}\n", n-declarations/2)
+		}
+	}
+	w.Declare(declared.String())
+	w.Sweep()
+	for n := range declarations {
+		lineage := assert.Must(w.App.Records.Lineage(w.Context(), fmt.Sprint("set", n)))
+		if len(lineage.Revisions) != 1 || lineage.Revisions[0].Finished.IsZero() {
+			t.Errorf("set%d has not been found finished: %+v", n, lineage.Revisions)
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
@@ -22,28 +23,56 @@ type counter struct {
 	thorough bool
 	// followers are the declarations that come after each.
 	followers map[string][]string
+
+	// mu guards the scans while several declarations are counted, and the failures.
+	mu       sync.Mutex
+	failures error
 }
 
+// A new revision costs a dozen calls to the store. With thousands of declarations, a first
+// sweep would run out of time if it made them one after another.
+const (
+	declarationsInGroup = 16
+	groupsAtOnce        = 16
+)
+
 // save counts each declaration's revision, and its rotations.
-func (c *counter) save(ctx context.Context) (failures error) {
+func (c *counter) save(ctx context.Context) error {
 	if c.AuditOnly {
 		return nil
 	}
 	c.followers = followersIn(c.Declarations)
-	for _, declared := range c.Declarations.ExtensionSets {
-		shared, err := c.ExtensionSets.ReadShared(ctx, declared)
-		if err != nil {
-			continue // each of its targets reports that, and the last count stands
+	groups := slices.Collect(slices.Chunk(c.Declarations.ExtensionSets, declarationsInGroup))
+	inParallel(groupsAtOnce, groups, func(group []*spec.ExtensionSet) {
+		for _, declared := range group {
+			c.saveDeclaration(ctx, declared)
 		}
-		edit := c.ExtensionSets.Rollout(shared)
-		if gone := c.replacedRotations(edit); len(gone) > 0 {
-			failures = errors.Join(failures, c.Rollouts.ForgetRotations(ctx, edit.Name, gone))
-		}
-		for _, revision := range append(c.rotationsOf(edit), edit) {
-			failures = errors.Join(failures, c.count(ctx, declared, revision))
-		}
+	})
+	return c.failures
+}
+
+func (c *counter) saveDeclaration(ctx context.Context, declared *spec.ExtensionSet) {
+	shared, err := c.ExtensionSets.ReadShared(ctx, declared)
+	if err != nil {
+		return // each of its targets reports that, and the last count stands
 	}
-	return failures
+	edit := c.ExtensionSets.Rollout(shared)
+	if gone := c.replacedRotations(edit); len(gone) > 0 {
+		c.fail(c.Rollouts.ForgetRotations(ctx, edit.Name, gone))
+	}
+	for _, revision := range append(c.rotationsOf(edit), edit) {
+		listings, asked, err := c.listingsOf(ctx, declared, revision)
+		if err == nil && len(listings) > 0 {
+			err = c.Rollouts.Count(ctx, revision, listings, asked, c.Now(), pace.TotalsEvery*c.Poll)
+		}
+		c.fail(err)
+	}
+}
+
+func (c *counter) fail(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failures = errors.Join(c.failures, err)
 }
 
 func followersIn(declarations *spec.Declarations) map[string][]string {
@@ -59,6 +88,8 @@ func followersIn(declarations *spec.Declarations) map[string][]string {
 // replacedRotations lists the IDs of those that the last listing found needed,
 // and that no target is held against any more.
 func (c *counter) replacedRotations(edit *rollout.Revision) (ids []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, ref := range c.awaited {
 		if ref.Name == edit.Name && ref.ID != edit.ID && !c.scans.counted(ref) {
 			ids = append(ids, ref.ID)
@@ -70,6 +101,8 @@ func (c *counter) replacedRotations(edit *rollout.Revision) (ids []string) {
 // rotationsOf lists the rotations that are needed, were at the last listing, or have been asked for.
 // A pass that asks names the edit too, which may have been replaced since.
 func (c *counter) rotationsOf(edit *rollout.Revision) (rotations []*rollout.Revision) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	refs := slices.Clone(c.awaited)
 	if slices.Contains(c.asked, edit.Ref()) {
 		refs = append(refs, c.asked...)
@@ -91,8 +124,15 @@ func (c *counter) rotationsOf(edit *rollout.Revision) (rotations []*rollout.Revi
 	return rotations
 }
 
-func (c *counter) count(ctx context.Context, declared *spec.ExtensionSet, revision *rollout.Revision) error {
-	listings := map[string]rollout.Listing{}
+// listingsOf says what has been found of a revision in each subscription, and whether anybody waits for that.
+func (c *counter) listingsOf(
+	ctx context.Context,
+	declared *spec.ExtensionSet,
+	revision *rollout.Revision,
+) (listings map[string]rollout.Listing, asked bool, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	listings = map[string]rollout.Listing{}
 	for _, subscription := range revision.Scope.Subscriptions {
 		s, listed := c.scans[subscription]
 		if !listed {
@@ -104,15 +144,12 @@ func (c *counter) count(ctx context.Context, declared *spec.ExtensionSet, revisi
 		}
 		count, err := c.countIn(ctx, s, declared, revision)
 		if err != nil {
-			return err
+			return nil, false, err
 		}
 		listings[subscription] = rollout.Listing{Count: count, Undecided: s.Undecided[declared.Name]}
 	}
-	if len(listings) == 0 {
-		return nil
-	}
-	asked := c.thorough || slices.Contains(c.asked, revision.Ref()) || c.isNeededAfter(declared)
-	return c.Rollouts.Count(ctx, revision, listings, asked, c.Now(), pace.TotalsEvery*c.Poll)
+	asked = c.thorough || slices.Contains(c.asked, revision.Ref()) || c.isNeededAfter(declared)
+	return listings, asked, nil
 }
 
 func (c *counter) countIn(
