@@ -51,9 +51,9 @@ func ParseID(s string) (ID, error) {
 			return ID{Type: Type(kinds[i]), Name: name}, nil
 		}
 	}
-	id, rest, ok := SplitMachineID(s)
-	if !ok {
-		id, rest, ok = SplitID(s)
+	id, rest, ok := SplitID(s)
+	if machine, after, is := takeMachine(id, rest); is {
+		id, rest = machine, after
 	}
 	if !ok || len(rest) > 0 {
 		return ID{}, fmt.Errorf("%.200q is not the id of a scale set, machine, resource group or subscription; ids look like "+
@@ -93,8 +93,13 @@ func SplitID(s string) (id ID, rest []string, ok bool) {
 // SplitMachineID reads as much of a resource id as names a virtual machine or
 // an Arc machine, and returns the segments that follow.
 func SplitMachineID(s string) (id ID, rest []string, ok bool) {
-	id, rest, ok = SplitID(s)
-	if !ok || id.Group == "" || id.Name != "" || len(rest) < 4 || !isName(rest[3]) {
+	id, rest, _ = SplitID(s)
+	return takeMachine(id, rest)
+}
+
+// takeMachine reads on from what SplitID has returned.
+func takeMachine(id ID, rest []string) (ID, []string, bool) {
+	if id.Group == "" || id.Name != "" || len(rest) < 4 || !isName(rest[3]) {
 		return ID{}, nil, false
 	}
 	for _, t := range MachineTypes {

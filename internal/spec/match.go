@@ -128,6 +128,7 @@ func sameLocation(a, b string) bool {
 // In the pattern * stands for any characters and ? for any one. It returns only
 // to the latest star, so for a given pattern its time is linear in s.
 func Glob(pattern, s string) bool {
+	pattern, s = trimSameStart(pattern, s)
 	var afterStar, resume string
 	starred := false
 	for s != "" {
@@ -158,6 +159,15 @@ func Glob(pattern, s string) bool {
 		s = resume
 	}
 	return strings.TrimLeft(pattern, "*") == ""
+}
+
+// trimSameStart spares the folding of plain characters that are spelled alike, which is most of a glob's work.
+func trimSameStart(pattern, s string) (string, string) {
+	i := 0
+	for i < len(pattern) && i < len(s) && pattern[i] == s[i] && pattern[i] != '*' && pattern[i] < utf8.RuneSelf {
+		i++
+	}
+	return pattern[i:], s[i:]
 }
 
 func firstFolded(s string) (r rune, size int) {

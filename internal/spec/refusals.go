@@ -23,7 +23,7 @@ func (d *Declarations) Refused() error {
 // DSC does with configurationArguments and the Azure Monitor agent with proxy.
 func SharedKeys(public, protected json.RawMessage) (keys []string) {
 	var open, hidden map[string]json.RawMessage
-	if json.Unmarshal(public, &open) != nil || json.Unmarshal(protected, &hidden) != nil {
+	if json.Unmarshal(protected, &hidden) != nil || json.Unmarshal(public, &open) != nil {
 		return nil
 	}
 	hiddenIsObject := map[string]bool{}

@@ -111,9 +111,10 @@ func Newest(versions []string) string {
 }
 
 func majorMinor(version string) (major, minor int, ok bool) {
-	parts := strings.Split(version+".0", ".")
-	major, majorErr := strconv.Atoi(parts[0])
-	minor, minorErr := strconv.Atoi(parts[1])
+	majorText, rest, _ := strings.Cut(version+".0", ".")
+	minorText, _, _ := strings.Cut(rest, ".")
+	major, majorErr := strconv.Atoi(majorText)
+	minor, minorErr := strconv.Atoi(minorText)
 	return major, minor, majorErr == nil && minorErr == nil
 }
 

@@ -40,6 +40,7 @@ type planner struct {
 
 	mu         sync.Mutex
 	report     drift.Report
+	results    []*drift.Result
 	scans      scans
 	unreadable []drift.Unreadable
 	// gone are the scopes that do not exist.
@@ -81,7 +82,7 @@ func (p *planner) plan(ctx context.Context) (err error) {
 	if !p.job.Explain {
 		p.reportEmptyTargets()
 	}
-	sortResults(p.report.Results)
+	p.report.Results = sortedResults(p.results)
 	return ctx.Err()
 }
 
@@ -105,7 +106,7 @@ func (p *planner) add(result drift.Result) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.report.Results = append(p.report.Results, result)
+	p.results = append(p.results, &result)
 	p.job.Emit(result)
 }
 
@@ -166,12 +167,12 @@ func (p *planner) reportEmptyTargets() {
 	for _, target := range p.targets {
 		if target.Set == "" {
 			if !p.accountsFor(target) {
-				report.Results = append(report.Results, p.emptyTarget(target.ID))
+				p.results = append(p.results, new(p.emptyTarget(target.ID)))
 			}
 			continue
 		}
 		name := p.Declarations.ExtensionSet(target.Set).Name
-		told := slices.ContainsFunc(report.Results, func(r drift.Result) bool {
+		told := slices.ContainsFunc(p.results, func(r *drift.Result) bool {
 			return target.Covers(r.Target, r.Sets)
 		})
 		if !told && p.scans.showIdle(name) && !slices.Contains(report.Coverage.Idle, name) {
@@ -183,7 +184,7 @@ func (p *planner) reportEmptyTargets() {
 // accountsFor reports whether the plan has a result for something in a target, or says that it could not be read.
 func (p *planner) accountsFor(target fleet.Target) bool {
 	return len(p.declaredTargets(target)) > 0 ||
-		slices.ContainsFunc(p.report.Results, func(r drift.Result) bool { return target.ID.Contains(r.Target) }) ||
+		slices.ContainsFunc(p.results, func(r *drift.Result) bool { return target.ID.Contains(r.Target) }) ||
 		slices.ContainsFunc(p.unreadable, func(u drift.Unreadable) bool { return u.Scope.Contains(target.ID) })
 }
 
@@ -200,10 +201,20 @@ func (p *planner) emptyTarget(id fleet.ID) drift.Result {
 	return failure(id, drift.NothingDeclared, "no declaration matches anything in it")
 }
 
-func sortResults(results []drift.Result) {
-	keys := make(map[fleet.ID]string, len(results))
-	for _, result := range results {
-		keys[result.Target] = result.Target.Key()
+// sortedResults moves each result once, since they are large.
+func sortedResults(found []*drift.Result) []drift.Result {
+	type keyed struct {
+		key    string
+		result *drift.Result
 	}
-	slices.SortFunc(results, func(a, b drift.Result) int { return strings.Compare(keys[a.Target], keys[b.Target]) })
+	order := make([]keyed, len(found))
+	for i, result := range found {
+		order[i] = keyed{result.Target.Key(), result}
+	}
+	slices.SortFunc(order, func(a, b keyed) int { return strings.Compare(a.key, b.key) })
+	results := slices.Grow([]drift.Result(nil), len(order))
+	for _, next := range order {
+		results = append(results, *next.result)
+	}
+	return results
 }

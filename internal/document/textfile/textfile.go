@@ -40,8 +40,10 @@ func Decode(data []byte) ([]byte, error) {
 		return nil, errorAfter(text[:at], "the file holds a NUL byte, so it is binary, or "+notText)
 	}
 	// The decoder writes U+FFFD for what it cannot read, so only valid UTF-8 may hold that character.
-	if at := bytes.IndexRune(text, utf8.RuneError); at >= 0 && !utf8.Valid(data) {
-		return nil, errorAfter(text[:at], notText)
+	if !utf8.Valid(data) {
+		if at := bytes.IndexRune(text, utf8.RuneError); at >= 0 {
+			return nil, errorAfter(text[:at], notText)
+		}
 	}
 	// Joining files leaves their marks at the start of lines.
 	return bytes.ReplaceAll(bytes.TrimLeft(text, mark), []byte("\n"+mark), []byte("\n")), nil
@@ -49,6 +51,9 @@ func Decode(data []byte) ([]byte, error) {
 
 // unixLines also reads CR CR LF, which a second conversion to CRLF leaves, as one line end.
 func unixLines(text []byte) []byte {
+	if !bytes.ContainsRune(text, '\r') {
+		return text
+	}
 	for _, end := range []string{"\r\r\n", "\r\n", "\r"} {
 		text = bytes.ReplaceAll(text, []byte(end), []byte("\n"))
 	}

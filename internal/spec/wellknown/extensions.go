@@ -13,19 +13,31 @@ import (
 
 // find returns the product that an extension type belongs to, and the system that the extension type is for.
 func find(h fleet.ExtensionType) (*product, fleet.OS) {
-	if h.Publisher == "" {
-		return nil, ""
-	}
+	known := byType[folded(h)]
+	return known.product, known.os
+}
+
+// variant is a product's extension for one system.
+type variant struct {
+	product *product
+	os      fleet.OS
+}
+
+var byType = indexProducts()
+
+func indexProducts() map[fleet.ExtensionType]variant {
+	index := map[fleet.ExtensionType]variant{}
 	for i := range products {
 		p := &products[i]
-		switch {
-		case h.Is(p.linux):
-			return p, fleet.Linux
-		case h.Is(p.windows):
-			return p, fleet.Windows
-		}
+		index[folded(p.windows)] = variant{p, fleet.Windows}
+		index[folded(p.linux)] = variant{p, fleet.Linux}
 	}
-	return nil, ""
+	delete(index, fleet.ExtensionType{}) // a product may be for one system only
+	return index
+}
+
+func folded(h fleet.ExtensionType) fleet.ExtensionType {
+	return extensionType(strings.ToLower(h.Publisher), strings.ToLower(h.Type))
 }
 
 // Needs returns what an extension is known to need.
