@@ -6,8 +6,11 @@ import (
 
 	"holdfast/internal/drift"
 	"holdfast/internal/state"
+	"holdfast/reconcile/conflict"
+	"holdfast/reconcile/difference"
 	"holdfast/reconcile/kind"
 	"holdfast/reconcile/lazy"
+	"holdfast/reconcile/lists"
 )
 
 // decide returns the evaluation as it is after the kind's plan and the guards. It is pure.
@@ -26,8 +29,9 @@ func (e *Evaluation) plan(observation kind.Observation) error {
 	if !e.Reads.Complete() {
 		return lazy.ErrUnread
 	}
+	plan = plan.WithDetail(e.Input)
 	e.take(plan)
-	e.labelWriters()
+	difference.LabelWriters(e.Record, e.Declarations.Label)
 	if err == nil && e.Detail.Scope == kind.InScope {
 		e.noteDrift()
 		e.closeIntent()
@@ -46,14 +50,12 @@ func (e *Evaluation) plan(observation kind.Observation) error {
 	if e.Detail.Scope == kind.LeftScope {
 		e.Record.DropWork(e.Now)
 	}
-	if plan.Detail == nil {
-		e.keepUsualState()
-	}
 	if err := e.chooseStep(); err != nil {
 		return err
 	}
 	e.followDifferences()
 	e.Record.Adopt = false
+	e.Record.Recheck = nil
 	e.complete = true
 	return nil
 }
@@ -64,16 +66,11 @@ func (e *Evaluation) take(plan kind.Plan) {
 	if plan.State != nil {
 		record.KindState = plan.State
 	}
-	if plan.Detail == nil {
-		plan.Changes = e.usualChanges(plan.Changes)
-		e.Detail = e.usualDetail(plan.Changes)
-	} else {
-		e.Detail = *plan.Detail
-		if e.Detail.Recreated {
-			record.Forget(e.Now)
-		}
-		record.TargetState = e.Detail.TargetState
+	e.Detail = *plan.Detail
+	if e.Detail.Recreated {
+		record.Forget(e.Now)
 	}
+	record.TargetState = e.Detail.TargetState
 	record.Target = e.Target.ID
 	e.Plan = plan
 	e.Progress = slices.Clone(plan.Progress)
@@ -93,7 +90,7 @@ func (e *Evaluation) addPlanned(conditions drift.Conditions) {
 	}
 }
 
-// scheduled gives a wait that names no time its next look.
+// scheduled gives a wait that names no time its next evaluation.
 func (e *Evaluation) scheduled(condition drift.Condition) drift.Condition {
 	waits := !condition.Since.IsZero() || condition.Status == drift.Pending && !condition.NoRetry
 	if waits && condition.RetryAt.IsZero() {
@@ -104,7 +101,7 @@ func (e *Evaluation) scheduled(condition drift.Condition) drift.Condition {
 
 func (e *Evaluation) notice(texts ...string) {
 	for _, text := range texts {
-		e.notices = addOnce(e.notices, text)
+		e.notices = lists.AddOnce(e.notices, text)
 	}
 }
 
@@ -119,5 +116,36 @@ func (e *Evaluation) noteDrift() {
 	}
 	if drift.AnyEnforced(e.Plan.Changes) {
 		e.Record.BeginRepair(e.Now, e.Writer)
+	}
+}
+
+func (e *Evaluation) followConflicts() {
+	seen := conflict.Seen{
+		Changes:    e.Detail.Current,
+		Unobserved: e.Detail.Unobserved,
+		Writer:     e.Writer,
+		Wording:    e.Detail.Conflict,
+	}
+	e.Conditions.Add(conflict.Follow(e.Record, seen, e.Now)...)
+}
+
+func (e *Evaluation) followDifferences() {
+	hasCondition := func(s kind.Sighting) bool { return s.Condition != nil }
+	if e.Preview && !slices.ContainsFunc(e.Detail.Sightings, hasCondition) {
+		return // a plan records nothing
+	}
+	e.Conditions.Add(e.Differences().Follow(e.Write)...)
+	e.Write = nil
+}
+
+// Differences returns the tracker of the record's differences, by the plan so far.
+func (e *Evaluation) Differences() *difference.Tracker {
+	return &difference.Tracker{
+		Record: e.Record,
+		Now:    e.Now,
+		Plan:   &e.Plan,
+		Detail: &e.Detail,
+		Edit:   e.Target.Edit,
+		Skew:   e.engine.skew(),
 	}
 }

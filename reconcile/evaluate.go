@@ -10,13 +10,14 @@ import (
 	"holdfast/internal/state"
 	"holdfast/reconcile/kind"
 	"holdfast/reconcile/lazy"
+	"holdfast/reconcile/lists"
 )
 
 // Evaluation is how one target stands, and the step that the guards allow. It changes only its
 // own copy of the record: a plan and a sweep stop there, and a pass goes on to act.
 type Evaluation struct {
 	kind.Input
-	// Plan is the kind's. Detail is the plan's own, or else the usual one.
+	// Plan is the kind's, and Detail the plan's.
 	Plan   kind.Plan
 	Detail kind.Detail
 	// Step is nil if there is nothing to do, or nothing may be done.
@@ -68,7 +69,7 @@ func (e *Engine) Evaluate(ctx context.Context, env *kind.Env, query Query) (*Eva
 	if query.Preview != nil {
 		evaluation.Preview = true
 		evaluation.Record = query.Record.Clone()
-		evaluation.applyRequest(*query.Preview, kind.Impact{})
+		applyRequest(&evaluation.Input, *query.Preview, kind.Impact{}, e.skew())
 	}
 	if query.Thorough {
 		evaluation.Record = query.Record.Clone()
@@ -91,11 +92,11 @@ func (e *Evaluation) observeAndPlan(ctx context.Context, observation kind.Observ
 	if e.Target.Gone {
 		return kind.ErrGone
 	}
-	if condition := e.outOfReach(); condition != nil {
+	if condition := outOfReach(&e.Request); condition != nil {
 		e.Conditions.Add(*condition)
 		return nil
 	}
-	e.forgetOverwritten()
+	forgetOverwritten(e.Record, e.Ended)
 	check := e.Record.Check
 	e.Thorough = !e.ModelsOnly && (check.Owed || !e.Now.Before(check.Due))
 	if observation == nil {
@@ -136,6 +137,6 @@ func (e *Evaluation) release(holds []string) {
 	force := e.Record.Force
 	force.Open = false
 	for _, hold := range holds {
-		force.Holds = addOnce(force.Holds, hold)
+		force.Holds = lists.AddOnce(force.Holds, hold)
 	}
 }

@@ -11,7 +11,9 @@ import (
 	"holdfast/internal/azure"
 	"holdfast/internal/drift"
 	"holdfast/internal/state"
+	"holdfast/reconcile/history"
 	"holdfast/reconcile/kind"
+	"holdfast/reconcile/lists"
 	"holdfast/reconcile/pace"
 	"holdfast/reconcile/rollout"
 )
@@ -97,7 +99,8 @@ func (p *pass) write(ctx context.Context, step *kind.Step) error {
 // intend puts into the record all that must be known if the process dies during the write.
 func (p *pass) intend(step *kind.Step, principal string) {
 	record := p.Record
-	record.Intent = &state.Intent{At: p.Now, What: step.What, Fingerprint: step.Fingerprint, Writes: p.writesOf(step)}
+	writes := p.Differences().WritesOf(step)
+	record.Intent = &state.Intent{At: p.Now, What: step.What, Fingerprint: step.Fingerprint, Writes: writes}
 	record.LastWrite = p.Now
 	if record.Status == drift.Pending {
 		record.SetSummary(drift.Conditions{inProgress(step.What)}.Summarize())
@@ -105,9 +108,9 @@ func (p *pass) intend(step *kind.Step, principal string) {
 	switch {
 	case principal == "":
 	case p.trigger.Queued:
-		record.Principals = keepLast(addOnce(record.Principals, principal), mostIdentities)
+		record.Principals = lists.KeepLast(lists.AddOnce(record.Principals, principal), mostIdentities)
 	default:
-		record.Operators = keepLast(addOnce(record.Operators, principal), mostIdentities)
+		record.Operators = lists.KeepLast(lists.AddOnce(record.Operators, principal), mostIdentities)
 	}
 	if step.Budget != nil {
 		record.Budget = pace.Later(record.Budget, p.Now).Add(step.Budget.Refill)
@@ -198,7 +201,7 @@ func (p *pass) makeCalls(ctx context.Context, calls []kind.Call) (accepted int, 
 			record.Intent.Operations = append(record.Intent.Operations, receipt.Operation)
 		}
 		if receipt.Correlation != "" {
-			record.Correlations = keepLast(append(record.Correlations, strings.ToLower(receipt.Correlation)),
+			record.Correlations = lists.KeepLast(append(record.Correlations, strings.ToLower(receipt.Correlation)),
 				mostIdentities)
 		}
 	}
@@ -207,10 +210,23 @@ func (p *pass) makeCalls(ctx context.Context, calls []kind.Call) (accepted int, 
 
 func (p *pass) noteAccepted(ctx context.Context, step *kind.Step, calls int) {
 	record := p.Record
-	record.Note(p.writeEntry(ctx, step))
+	record.Note(history.WriteEntry(step, record.Intent, p.actor(ctx), p.Declarations.Published))
 	p.wrote = true
 	p.log.Info("write", zap.String("change", step.What))
 	if step.Accepted != nil {
 		step.Accepted(ctx, record, calls)
 	}
+}
+
+func (p *pass) actor(ctx context.Context) state.Actor {
+	options := &p.engine.Options
+	principal, _ := options.Compute.Principal(ctx) // the write has just used this token
+	if p.trigger.Queued {
+		return state.Actor{Role: state.HandlersRole, Principal: principal}
+	}
+	actor := state.Actor{Role: state.OperatorRole, Principal: principal}
+	if options.Operator != nil {
+		actor.Name = azure.OneLine(options.Operator(ctx))
+	}
+	return actor
 }

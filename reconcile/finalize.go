@@ -13,6 +13,8 @@ import (
 	"holdfast/internal/drift"
 	"holdfast/internal/jsonvalue"
 	"holdfast/internal/state"
+	"holdfast/reconcile/difference"
+	"holdfast/reconcile/history"
 	"holdfast/reconcile/kind"
 )
 
@@ -26,8 +28,8 @@ func (p *pass) finalize(ctx context.Context) (drift.Result, error) {
 	p.keepEvidence(ctx)
 	result := p.Result(ctx)
 	outcomes := p.record(&result)
-	p.noteCapacity()
-	p.followTrouble(p.loaded)
+	noteCapacity(p.Record, p.Detail.View)
+	followTrouble(&p.Request, p.loaded, p.Detail.View, p.engine.Options.TroubleAfter)
 	unlisted := p.listTrouble(ctx, result.Next)
 	saved, err := p.save(ctx, &result)
 	if saved {
@@ -79,8 +81,18 @@ func (e *Evaluation) record(result *drift.Result) []drift.Outcome {
 	if was != result.Status {
 		record.Since = e.Now
 	}
-	e.keepWrite()
-	return e.outcomes(result, was)
+	difference.KeepWrite(record, e.Write)
+	found := history.Pass{
+		Record:       record,
+		Now:          e.Now,
+		Published:    e.Declarations.Published,
+		Conditions:   e.Conditions,
+		Complete:     e.complete,
+		MachinesRead: e.Detail.MachinesRead,
+		Wrote:        e.wrote,
+		HasEnded:     e.Differences().HasEnded,
+	}
+	return found.Outcomes(result, was)
 }
 
 func (e *Evaluation) recordResult(result *drift.Result) {
@@ -90,7 +102,7 @@ func (e *Evaluation) recordResult(result *drift.Result) {
 	record.Facts = result.Facts
 	record.Exceptions = result.Exceptions
 	record.Inventory = state.InventoryOf(e.Detail.View)
-	record.Edit = e.edit()
+	record.Edit = e.Target.Edit
 	record.Diff = abridge(result.Changes)
 	record.Changes = nil
 	for _, change := range result.Changes[:min(len(result.Changes), mostNamed)] {

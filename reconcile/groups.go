@@ -7,6 +7,7 @@ import (
 	"holdfast/internal/message"
 	"holdfast/internal/spec"
 	"holdfast/reconcile/desired"
+	"holdfast/reconcile/kind"
 )
 
 // watched lists the subscriptions that Holdfast may act in.
@@ -25,16 +26,16 @@ func (e *Engine) takes(declarations *spec.Declarations, m message.Message) bool 
 		m.Event == nil && declarations.Estate.HasLost(subscription)
 }
 
-// outOfReach returns the condition of a target that must not be looked at, or nil.
-func (e *Evaluation) outOfReach() *drift.Condition {
-	if groups := e.Declarations.UnknownGroupsOf(e.Target.ID); len(groups) > 0 {
-		return new(desired.UnknownGroup(e.Target.ID.String(), groups[0]))
+// outOfReach returns the condition of a target that must not be read, or nil.
+func outOfReach(r *kind.Request) *drift.Condition {
+	if groups := r.Declarations.UnknownGroupsOf(r.Target.ID); len(groups) > 0 {
+		return new(desired.UnknownGroup(r.Target.ID.String(), groups[0]))
 	}
-	subscription := e.Target.Subscription()
+	subscription := r.Target.Subscription()
 	switch {
-	case len(e.Target.Scopes) == 0 || slices.ContainsFunc(e.Target.Scopes, e.Watches):
+	case len(r.Target.Scopes) == 0 || slices.ContainsFunc(r.Target.Scopes, r.Watches):
 		return nil
-	case e.Target.ID.IsResource() && e.Declarations.Estate.HasLost(subscription):
+	case r.Target.ID.IsResource() && r.Declarations.Estate.HasLost(subscription):
 		return new(drift.SubscriptionLeft(subscription))
 	}
 	return &drift.Condition{

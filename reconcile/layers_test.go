@@ -47,6 +47,7 @@ func TestTheLoopAndTheSweepImportNoKind(t *testing.T) {
 	if !kinds["holdfast/reconcile/scaleset"] {
 		t.Fatalf("the kinds were not found: %v", kinds)
 	}
+	kinds["holdfast/reconcile/planner"] = true // which scale sets and machines share
 	for _, pkg := range []string{"reconcile", "reconcile/sweep"} {
 		for _, dependency := range dependencies(t, pkg) {
 			if kinds[dependency] {

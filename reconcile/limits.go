@@ -69,10 +69,12 @@ func (e *Engine) awaitRead(ctx context.Context, subscription string) error {
 	return e.Options.Sleep(ctx, wait)
 }
 
+// skew is how far apart the clocks of handlers, and Azure's, may be.
+func (e *Engine) skew() time.Duration { return e.Options.Lease / 2 }
+
 // hasSeen reports whether a read that began at a given time has seen what an event tells of.
-// Clocks may differ by half the lease.
-func (e *Engine) hasSeen(began time.Time, event *message.Event) bool {
-	return !event.At.IsZero() && began.Sub(event.At) > e.Options.Lease/2
+func hasSeen(began time.Time, event *message.Event, skew time.Duration) bool {
+	return !event.At.IsZero() && began.Sub(event.At) > skew
 }
 
 // takeReadTurn returns an error if the pass may not read now. Its event is overtaken,
@@ -80,9 +82,10 @@ func (e *Engine) hasSeen(began time.Time, event *message.Event) bool {
 func (p *pass) takeReadTurn(impact kind.Impact) (overtaken bool, err error) {
 	e := p.engine
 	subscription := p.Target.Subscription()
+	event := p.trigger.Message.Event
 	e.lastReads.update(p.Record.Target, func(last *lastRead) {
 		switch {
-		case impact.Shown && e.hasSeen(last.began, p.trigger.Message.Event) && !p.Record.Differs(p.stored):
+		case impact.Shown && hasSeen(last.began, event, e.skew()) && !p.Record.Differs(p.stored):
 			overtaken = true
 		case e.Limiter.Wait(subscription, p.Now) > 0:
 			if !last.turn.After(p.Now) {

@@ -109,9 +109,9 @@ func (p *pass) load(ctx context.Context) (needed bool, err error) {
 		// It is awaited no longer, but stays valid until it is replaced: if this pass dies, it comes again.
 		p.Record.FollowUp.Due = time.Time{}
 	}
-	p.applyRequest(m, impact)
+	applyRequest(&p.Input, m, impact, e.skew())
 	if p.trigger.Queued {
-		p.noteRecheck(impact.Recheck)
+		noteRecheck(p.Record, impact.Recheck)
 	}
 
 	overtaken, err := p.takeReadTurn(impact)
@@ -131,7 +131,7 @@ func isStale(m message.Message, record *state.Record) bool {
 func (p *pass) skip(ctx context.Context) error {
 	record := p.Record
 	p.log.Debug("outdated")
-	p.applyOldEvent()
+	p.Differences().NoteOldWrite(p.Write)
 	if len(record.Changes) > 0 {
 		record.NoteOtherWriter(p.Writer)
 	}

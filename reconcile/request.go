@@ -2,19 +2,20 @@ package reconcile
 
 import (
 	"slices"
-	"strings"
+	"time"
 
 	"holdfast/internal/drift"
 	"holdfast/internal/message"
 	"holdfast/internal/state"
 	"holdfast/reconcile/conflict"
 	"holdfast/reconcile/kind"
+	"holdfast/reconcile/lists"
 )
 
 // applyRequest puts into the record what a message knows and a read cannot show.
-func (e *Evaluation) applyRequest(m message.Message, impact kind.Impact) {
-	record := e.Record
-	if record.Force != nil && !e.Now.Before(record.Force.Until) {
+func applyRequest(in *kind.Input, m message.Message, impact kind.Impact, skew time.Duration) {
+	record := in.Record
+	if record.Force != nil && !in.Now.Before(record.Force.Until) {
 		record.Force = nil
 	}
 	if m.Instances || m.Type == message.Resync || impact.Thorough && m.Event == nil {
@@ -22,16 +23,19 @@ func (e *Evaluation) applyRequest(m message.Message, impact kind.Impact) {
 	}
 	if m.Event != nil && !isOurs(m, record) {
 		event := *m.Event
-		event.Writer = *e.Declarations.Label(&event.Writer)
-		e.applyEvent(&event, impact)
+		event.Writer = *in.Declarations.Label(&event.Writer)
+		// A check of the machines reads associations only if it is owed.
+		if impact.Thorough && (event.Subject == message.Association || !hasSeen(record.Check.Checked, &event, skew)) {
+			record.Check.Owed = true
+		}
+		applyEvent(in, &event, impact)
 	}
 	if m.Type == message.Resync {
-		e.applyResync(m)
+		applyResync(record, m, in.Now)
 	}
 }
 
-func (e *Evaluation) applyResync(m message.Message) {
-	record := e.Record
+func applyResync(record *state.Record, m message.Message, now time.Time) {
 	// A person who asks has probably just fixed something, so try at once, unless Azure asked for the wait.
 	if backoff := record.Backoff; backoff != nil && !backoff.Throttled && backoff.Status.Worse(drift.Pending) {
 		record.Backoff = nil
@@ -45,7 +49,7 @@ func (e *Evaluation) applyResync(m message.Message) {
 	record.Adopt = record.Adopt || m.Adopt
 
 	repeated := m.Expires.Equal(record.LastForce)
-	if !m.Force || !e.Now.Before(m.Expires) || repeated {
+	if !m.Force || !now.Before(m.Expires) || repeated {
 		return
 	}
 	if record.Force == nil {
@@ -55,30 +59,26 @@ func (e *Evaluation) applyResync(m message.Message) {
 	record.Force.Open = true
 	record.LastForce = m.Expires
 	record.Announced = ""
-	record.Note(state.Entry{At: e.Now, Kind: "forced", Text: "a person asked for its holds to be released"})
+	record.Note(state.Entry{At: now, Kind: "forced", Text: "a person asked for its holds to be released"})
 }
 
 // applyEvent is for the event of somebody else's action.
-func (e *Evaluation) applyEvent(event *message.Event, impact kind.Impact) {
-	record := e.Record
-	// A check of the machines reads associations only if it is owed.
-	if impact.Thorough && (event.Subject == message.Association || !e.engine.hasSeen(record.Check.Checked, event)) {
-		record.Check.Owed = true
-	}
+func applyEvent(in *kind.Input, event *message.Event, impact kind.Impact) {
+	record := in.Record
 	switch event.Subject {
 	case message.Started:
 		return
 	case message.Tags:
-		e.Write = &state.Write{Writer: event.Writer, Part: state.TagsPart}
+		in.Write = &state.Write{Writer: event.Writer, Part: state.TagsPart}
 		return
 	}
-	e.Write = &state.Write{Writer: event.Writer, Part: impact.Part, Extension: impact.Item}
-	e.Writer = &event.Writer
+	in.Write = &state.Write{Writer: event.Writer, Part: impact.Part, Extension: impact.Item}
+	in.Writer = &event.Writer
 	if event.At.After(record.LastWrite) {
 		record.NoteOtherWrite()
 	}
 	if impact.Undoes && record.Intent != nil && event.At.After(record.Intent.At) {
-		record.NoteOtherWriter(e.Writer)
+		record.NoteOtherWriter(in.Writer)
 	}
 	for key, item := range record.Items {
 		setback := item.Setback
@@ -90,27 +90,27 @@ func (e *Evaluation) applyEvent(event *message.Event, impact kind.Impact) {
 		if !event.At.After(item.WrittenAt) {
 			continue
 		}
-		named := isNamed(event.Wrote, key, item)
+		named := record.HasName(key, event.Wrote)
 		if named || event.Subject == message.Model && impact.Item == "" {
 			item.Added = false
 		}
 		if named && item.Ours {
-			item.Tampered = e.Writer
+			item.Tampered = in.Writer
 			item.WrittenAt = event.At
 		}
 	}
 }
 
 // noteRecheck keeps what only a message can know for the kind's next plan.
-func (e *Evaluation) noteRecheck(id string) {
+func noteRecheck(record *state.Record, id string) {
 	const most = 100
 	if id == "" {
 		return
 	}
-	if len(e.Record.Recheck) >= most {
+	if len(record.Recheck) >= most {
 		id = kind.Everything
 	}
-	e.Record.Recheck = addOnce(e.Record.Recheck, id)
+	record.Recheck = lists.AddOnce(record.Recheck, id)
 }
 
 // isOurs reports whether an event is the echo of Holdfast's own write.
@@ -123,17 +123,3 @@ func isOurs(m message.Message, record *state.Record) bool {
 	duringApply := record.Intent != nil || !event.At.After(record.Closed)
 	return duringApply && slices.Contains(record.Operators, event.ObjectID)
 }
-
-// isNamed reports whether the item under a record's key has a name on the target.
-func isNamed(name, key string, item *state.Item) bool {
-	return strings.EqualFold(name, key) || name != "" && item != nil && strings.EqualFold(name, item.LiveName)
-}
-
-func addOnce(list []string, item string) []string {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
-}
-
-func keepLast(list []string, n int) []string { return list[max(0, len(list)-n):] }

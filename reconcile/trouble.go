@@ -9,51 +9,53 @@ import (
 
 	"holdfast/internal/azure"
 	"holdfast/internal/drift"
+	"holdfast/internal/fleet"
 	"holdfast/internal/message"
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
+	"holdfast/reconcile/kind"
 	"holdfast/reconcile/pace"
 )
 
-// followTrouble keeps the record's account of trouble in step with its status. before is the record as it was read.
-func (e *Evaluation) followTrouble(before *state.Record) {
-	record := e.Record
+// followTrouble keeps the record's account of trouble in step with its status.
+// before is the record as it was read, and after is how long trouble may last before people are told.
+func followTrouble(r *kind.Request, before *state.Record, view *fleet.Resource, after time.Duration) {
+	record := r.Record
 	summary := record.Summary().Trouble()
-	if !e.isTrouble(summary) {
+	if !isTrouble(r, summary) {
 		record.Trouble = nil
 		return
 	}
 	if record.Trouble == nil {
-		record.Trouble = &state.Trouble{Since: e.Now}
+		record.Trouble = &state.Trouble{Since: r.Now}
 		if before.Status == record.Status && before.Reason == record.Reason {
-			record.Trouble.Since = cmp.Or(record.Since, e.Now) // an earlier release saw it begin
+			record.Trouble.Since = cmp.Or(record.Since, r.Now) // an earlier release saw it begin
 		}
 	}
 	trouble := record.Trouble
-	if trouble.Due.IsZero() || e.Now.Before(trouble.Due) {
+	if trouble.Due.IsZero() || r.Now.Before(trouble.Due) {
 		start := trouble.Since
 		if summary.Status == drift.Pending && record.Backoff == nil {
 			start = pace.Later(start, record.LastWrite) // batches that follow one another are no trouble
 		}
-		trouble.Due = pace.Later(trouble.Due, start.Add(cmp.Or(e.engine.Options.TroubleAfter, time.Hour)))
+		trouble.Due = pace.Later(trouble.Due, start.Add(cmp.Or(after, time.Hour)))
 	}
-	if view := e.Detail.View; view != nil {
-		trouble.Tags = e.Declarations.RoutingTags(view.Tags)
+	if view != nil {
+		trouble.Tags = r.Declarations.RoutingTags(view.Tags)
 	}
 }
 
-func (e *Evaluation) isTrouble(summary drift.Summary) bool {
-	return summary.Status == drift.Failed || !summary.Status.AsDeclared() && !e.isAudited()
+func isTrouble(r *kind.Request, summary drift.Summary) bool {
+	return summary.Status == drift.Failed || !summary.Status.AsDeclared() && !isAudited(r)
 }
 
 // LacksTrouble reports whether a record shows trouble and has no account of it, as an earlier release left it.
-// One pass mends that.
+// One pass fixes that.
 func (e *Evaluation) LacksTrouble(stored *state.Record) bool {
-	return stored.Trouble == nil && e.isTrouble(stored.Summary().Trouble())
+	return stored.Trouble == nil && isTrouble(&e.Request, stored.Summary().Trouble())
 }
 
-func (e *Evaluation) noteCapacity() {
-	record, view := e.Record, e.Detail.View
+func noteCapacity(record *state.Record, view *fleet.Resource) {
 	if record.Status.AsDeclared() {
 		record.Capacity = 0
 	} else if view != nil {
@@ -62,13 +64,13 @@ func (e *Evaluation) noteCapacity() {
 }
 
 // isAudited reports whether nothing is enforced on the target.
-func (e *Evaluation) isAudited() bool {
+func isAudited(r *kind.Request) bool {
 	enforced := func(name string) bool {
-		declared := e.Declarations.ExtensionSet(name)
+		declared := r.Declarations.ExtensionSet(name)
 		return declared == nil || declared.Mode != spec.Audit
 	}
-	sets := e.Record.Sets
-	return e.Audit || len(sets) > 0 && !slices.ContainsFunc(sets, enforced)
+	sets := r.Record.Sets
+	return r.Audit || len(sets) > 0 && !slices.ContainsFunc(sets, enforced)
 }
 
 // listTrouble puts the target on the list of troubles before its record says so. Work

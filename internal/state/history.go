@@ -151,3 +151,6 @@ func migrateWrite(text string) (changes []drift.Edit) {
 	}
 	return changes
 }
+
+// MostEdits bounds the changes that one entry keeps in codes.
+const MostEdits = 20

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"holdfast/internal/drift"
@@ -207,6 +208,12 @@ func (r *Record) Origins() ([]Origin, error) {
 		origins = append(origins, item.Origin)
 	}
 	return origins, nil
+}
+
+// HasName reports whether the item under a key has a name on the target.
+func (r *Record) HasName(key, name string) bool {
+	item := r.Items[key]
+	return strings.EqualFold(name, key) || name != "" && item != nil && strings.EqualFold(name, item.LiveName)
 }
 
 // Leased reports whether a pass holds the target.

@@ -319,14 +319,14 @@ func (m *TargetState) NoteOtherWrite() {
 }
 
 // Item returns what is kept under a key, making an entry if there is none.
-func (r *Record) Item(key string) *Item {
-	if r.Items[key] == nil {
-		if r.Items == nil {
-			r.Items = map[string]*Item{}
+func (m *TargetState) Item(key string) *Item {
+	if m.Items[key] == nil {
+		if m.Items == nil {
+			m.Items = map[string]*Item{}
 		}
-		r.Items[key] = &Item{}
+		m.Items[key] = &Item{}
 	}
-	return r.Items[key]
+	return m.Items[key]
 }
 
 // Memo returns what a planner needs to know of an extension.

@@ -32,8 +32,8 @@ func NoteCorrection(record *state.Record, key, digest string, at time.Time) *sta
 	return item.Conflict
 }
 
-// Expired reports whether there is nothing left to follow.
-func Expired(c *state.Conflict, now time.Time) bool {
+// expired reports whether there is nothing left to follow.
+func expired(c *state.Conflict, now time.Time) bool {
 	if !c.Corrected.IsZero() {
 		return now.Sub(c.Corrected) >= span
 	}

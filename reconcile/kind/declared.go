@@ -62,6 +62,7 @@ func (d Declared) Describe(declarations *spec.Declarations, id fleet.ID) Target 
 	}
 	head := declared.Head()
 	target.ID = head.ID()
+	target.Edit = head.Digest
 	target.Audit = head.Mode == spec.Audit
 	target.Scopes = head.Scopes
 	target.Secrets = head.Secrets

@@ -16,7 +16,7 @@ import (
 	"holdfast/reconcile/secrets"
 )
 
-// Detail is the part of a plan that the loop works out by itself for most kinds. It is given by
+// Detail is the part of a plan that WithDetail works out for most kinds. It is given by
 // a kind whose targets are matched by selectors, and whose changes are done only once machines have them.
 type Detail struct {
 	// TargetState replaces the record's.

@@ -59,13 +59,15 @@ type Target struct {
 	ID fleet.ID
 	// Gone is set if it is known without a call that the target does not exist.
 	Gone bool
+	// Edit is the digest of a declaration that is a target of its own.
+	Edit string
 	// Audit is set if its declaration forbids every write.
 	Audit bool
 	// Scopes are the subscriptions and groups that it lies in. It keeps to the throttles of the first.
 	Scopes []fleet.ID
 	// Secrets are those that its declaration refers to.
 	Secrets []spec.SecretRef
-	// Reading words a look at it, as in "cannot read the scale set", and WhyGone what it means that it is gone.
+	// Reading words a read of it, as in "cannot read the scale set", and WhyGone what it means that it is gone.
 	Reading, WhyGone string
 }
 

@@ -39,7 +39,7 @@ type Plan struct {
 	Applied []*drift.DesiredExtension
 
 	// Last is the effect of the step that has Ended.
-	// If it is nil, the loop tells that by whether the step is offered again.
+	// If it is nil, EffectOf goes by whether the step is offered again.
 	Last *Effect
 	// Failure, if set, then explains a failed operation better than Azure does.
 	Failure string

@@ -13,6 +13,7 @@ import (
 	"holdfast/reconcile/desired"
 	"holdfast/reconcile/extensions"
 	"holdfast/reconcile/kind"
+	"holdfast/reconcile/lists"
 	"holdfast/reconcile/pace"
 )
 
@@ -222,7 +223,7 @@ func (p *planner) whyReportOnly() string {
 	var causes []string
 	for _, change := range p.declared.Changes {
 		if change.ReportOnly {
-			causes = addOnce(causes, p.reportedBecause(change.Desired))
+			causes = lists.AddOnce(causes, p.reportedBecause(change.Desired))
 		}
 	}
 	return strings.Join(causes, "; ")

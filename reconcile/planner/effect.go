@@ -9,6 +9,7 @@ import (
 	"holdfast/internal/state"
 	"holdfast/reconcile/extensions"
 	"holdfast/reconcile/kind"
+	"holdfast/reconcile/lists"
 	"holdfast/reconcile/pace"
 )
 
@@ -155,14 +156,14 @@ func (p *planner) startDelivery(intent *state.Intent, step state.Step) {
 	}
 	delivery := p.Record.Rollout
 	delivery.Written = true
-	delivery.Delivering = addOnce(delivery.Delivering, step.Key)
+	delivery.Delivering = lists.AddOnce(delivery.Delivering, step.Key)
 	whole := step.Whole && !p.Record.OtherWriterAfter(intent.At)
 	delivery.Whole = listedIf(whole, delivery.Whole, step.Key)
 	if delivery.Batch != nil {
 		delivery.Batch.Sent = nil // they delivered an earlier model
 	}
 	if step.Tampered != nil {
-		delivery.Refresh = addOnce(delivery.Refresh, step.Key)
+		delivery.Refresh = lists.AddOnce(delivery.Refresh, step.Key)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
 	"holdfast/internal/state"
+	"holdfast/reconcile/lists"
 	"holdfast/reconcile/pace"
 	"holdfast/reconcile/rollout/batch"
 )
@@ -183,7 +184,7 @@ func (p *planner) chooseMachineStep(out batch.Outcome) error {
 	next := p.machineStep(out)
 	open := true
 	for _, name := range next.newRevisions {
-		p.rollouts.machinesNeed = addOnce(p.rollouts.machinesNeed, name)
+		p.rollouts.machinesNeed = lists.AddOnce(p.rollouts.machinesNeed, name)
 		answer, err := p.ask(name)
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"holdfast/internal/fleet"
 	"holdfast/internal/spec/wellknown"
 	"holdfast/reconcile/kind"
+	"holdfast/reconcile/lists"
 	"holdfast/reconcile/rollout/batch"
 	"holdfast/reconcile/secrets"
 )
@@ -197,12 +198,12 @@ func (p *planner) add(conditions ...drift.Condition) {
 
 func (p *planner) notice(texts ...string) {
 	for _, text := range texts {
-		p.notices = addOnce(p.notices, text)
+		p.notices = lists.AddOnce(p.notices, text)
 	}
 }
 
 // offerRelease is for a hold that --force would release, and that no condition names.
-func (p *planner) offerRelease(hold string) { p.releasable = addOnce(p.releasable, hold) }
+func (p *planner) offerRelease(hold string) { p.releasable = lists.AddOnce(p.releasable, hold) }
 
 // atWork reports whether a write is about to be made, or the scale set's own work goes on by itself.
 func (p *planner) atWork() bool {
@@ -219,17 +220,10 @@ func (p *planner) cleaner() func(string) string {
 	return p.Secrets.Cleaner(p.Reads, secrets.Known{Extensions: p.allDesired(), Refs: p.Record.HeldSecrets()})
 }
 
-func addOnce(list []string, item string) []string {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
-}
-
 // listedIf returns the list with an item, or without it.
 func listedIf(in bool, list []string, item string) []string {
 	if in {
-		return addOnce(list, item)
+		return lists.AddOnce(list, item)
 	}
 	return slices.DeleteFunc(slices.Clone(list), func(other string) bool { return other == item })
 }

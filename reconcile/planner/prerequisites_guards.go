@@ -14,6 +14,7 @@ import (
 	"holdfast/internal/state"
 	"holdfast/reconcile/conflict"
 	"holdfast/reconcile/extensions"
+	"holdfast/reconcile/lists"
 	"holdfast/reconcile/rollout/batch"
 )
 
@@ -64,7 +65,7 @@ func (p *planner) changesDefaultIdentity(change drift.Change) *drift.Condition {
 		if check.Had && p.Record.Prerequisites[sole].Had {
 			continue
 		}
-		identities = addOnce(identities, path.Base(sole))
+		identities = lists.AddOnce(identities, path.Base(sole))
 		if member != "" {
 			members = append(members, member)
 		}

@@ -11,6 +11,7 @@ import (
 	"holdfast/internal/state"
 	"holdfast/reconcile/extensions"
 	"holdfast/reconcile/kind"
+	"holdfast/reconcile/lists"
 	"holdfast/reconcile/pace"
 )
 
@@ -168,7 +169,7 @@ func (p *planner) setAsideOnMember(change drift.Change, member string, answer re
 		if earlier.Active(p.Now) {
 			setback.Members = earlier.Members
 		}
-		setback.Members = addOnce(setback.Members, member)
+		setback.Members = lists.AddOnce(setback.Members, member)
 	}
 	p.Record.Item(change.Key()).MemberSetback = &setback
 	p.add(setback.Condition())

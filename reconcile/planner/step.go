@@ -11,6 +11,7 @@ import (
 	"holdfast/internal/state"
 	"holdfast/reconcile/extensions"
 	"holdfast/reconcile/kind"
+	"holdfast/reconcile/lists"
 	"holdfast/reconcile/pace"
 	"holdfast/reconcile/rollout"
 	"holdfast/reconcile/rollout/batch"
@@ -175,7 +176,7 @@ func (p *planner) intendBatch(next *step) {
 			if write.Change.Desired != nil && !p.set.HasProfile {
 				p.noteMemberOrigin(write.Change)
 			}
-			intent.Delivers = addOnce(intent.Delivers, key)
+			intent.Delivers = lists.AddOnce(intent.Delivers, key)
 			whole := extensions.Whole(write.Change, drift.Memo{})
 			delivery.Whole = listedIf(whole, delivery.Whole, batch.MemberExtension(write.Instance, key))
 		}
@@ -184,7 +185,7 @@ func (p *planner) intendBatch(next *step) {
 		if change.ReportOnly {
 			continue
 		}
-		delivery.Delivering = addOnce(delivery.Delivering, change.Key())
+		delivery.Delivering = lists.AddOnce(delivery.Delivering, change.Key())
 		if !p.set.Flexible {
 			intent.Delivers = append(intent.Delivers, change.Key())
 		}

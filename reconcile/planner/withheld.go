@@ -6,6 +6,7 @@ import (
 
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
+	"holdfast/reconcile/lists"
 	"holdfast/reconcile/rollout/batch"
 )
 
@@ -91,7 +92,7 @@ func (p *planner) passShutGates(out batch.Outcome) (batch.Outcome, error) {
 	}
 	for _, name := range p.setNames() {
 		if shut[name] {
-			p.rollouts.machinesNeed = addOnce(p.rollouts.machinesNeed, name)
+			p.rollouts.machinesNeed = lists.AddOnce(p.rollouts.machinesNeed, name)
 			p.waitFor(name)
 		}
 	}

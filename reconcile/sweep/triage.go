@@ -89,7 +89,7 @@ func hasChanged(e *reconcile.Evaluation, result *drift.Result, stored *state.Rec
 		len(result.Conditions) > 0 && len(stored.Conditions) == 0 ||
 		e.LacksTrouble(stored) ||
 		!e.Record.Tagged.Equal(stored.Tagged) ||
-		e.DifferencesMoved(result) ||
+		e.Differences().Moved(result) ||
 		e.Detail.Installed != nil && !maps.Equal(e.Detail.Installed(), stored.Installed) ||
 		!slices.EqualFunc(result.Exceptions, stored.Exceptions, drift.Exception.Equal)
 }

@@ -1,4 +1,4 @@
-package reconcile
+package difference
 
 import (
 	"slices"
@@ -12,8 +12,8 @@ import (
 	"holdfast/reconcile/pace"
 )
 
-// byCause groups the differences that one write, or one look, has started.
-func byCause(differences []*state.Difference) [][]*state.Difference {
+// ByCause groups the differences that one write, or one read, has started.
+func ByCause(differences []*state.Difference) [][]*state.Difference {
 	var groups [][]*state.Difference
 	for _, d := range differences {
 		i := slices.IndexFunc(groups, func(group []*state.Difference) bool {
@@ -35,26 +35,47 @@ func sameWriter(a, b *fleet.Writer) bool {
 	return a.ObjectID == b.ObjectID && a.AppID == b.AppID
 }
 
-// keepWrite stores the event's write, where the pass did not get as far as a read.
-func (e *Evaluation) keepWrite() {
+// KeepWrite stores an event's write, which may be nil, where the pass did not get as far as a read.
+func KeepWrite(record *state.Record, write *state.Write) {
 	const mostWrites = 16
-	if e.Write != nil {
-		writes := e.Record.WritesWith(e.Write)
-		e.Record.OtherWrites = writes[:min(len(writes), mostWrites)]
+	if write != nil {
+		writes := record.WritesWith(write)
+		record.OtherWrites = writes[:min(len(writes), mostWrites)]
 	}
 }
 
-// applyOldEvent takes from an event that a read has overtaken what that read could not show.
-func (e *Evaluation) applyOldEvent() {
-	e.nameLateWriters(e.Record.WritesWith(e.Write))
-	if write := e.Write; write != nil && write.Extension != "" && e.Record.Items[drift.Key(write.Extension)] == nil {
-		e.keepWrite() // it may have staged a change in an undeclared extension
+// NoteOldWrite takes from an event that a read has overtaken what that read could not show.
+func (t *Tracker) NoteOldWrite(write *state.Write) {
+	t.nameLateWriters(t.Record.WritesWith(write))
+	if write != nil && write.Extension != "" && t.Record.Items[drift.Key(write.Extension)] == nil {
+		KeepWrite(t.Record, write) // it may have staged a change in an undeclared extension
+	}
+}
+
+// LastWriter is the other writer, if its write came in time to have caused the present drift.
+func LastWriter(record *state.Record) *fleet.Writer {
+	writer, repair := record.OtherWriter, record.Repair
+	if writer != nil && repair != nil && !writer.At.Before(repair.Since) {
+		return writer
+	}
+	return nil
+}
+
+// LabelWriters gives the other writers the names that are declared for them now,
+// so that a new name applies to the past too.
+func LabelWriters(record *state.Record, label func(*fleet.Writer) *fleet.Writer) {
+	record.OtherWriter = label(record.OtherWriter)
+	for _, d := range record.Differences {
+		d.By = label(d.By)
+	}
+	for i := range record.History {
+		record.History[i].By = label(record.History[i].By)
 	}
 }
 
 // causeOf picks the write that may have started a difference: one that names
 // what differs, which is certain, or else the first that could.
-func (e *Evaluation) causeOf(
+func (t *Tracker) causeOf(
 	d *state.Difference,
 	name string,
 	writes []state.Write,
@@ -69,7 +90,7 @@ func (e *Evaluation) causeOf(
 			continue
 		}
 		if name != "" && strings.EqualFold(write.Extension, name) ||
-			isNamed(write.Extension, d.Key, e.Record.Items[d.Key]) {
+			t.Record.HasName(d.Key, write.Extension) {
 			return &write.Writer, true
 		}
 	}
@@ -77,29 +98,29 @@ func (e *Evaluation) causeOf(
 }
 
 // findWriter names the writer of a new difference, or leaves room for an event that is still on its way.
-func (e *Evaluation) findWriter(d *state.Difference, name string, writes []state.Write) {
-	// What was written before Holdfast's own last write had been seen by then. Clocks may differ by half the lease.
-	seenUpTo := e.Record.LastWrite.Add(-e.engine.Options.Lease / 2)
+func (t *Tracker) findWriter(d *state.Difference, name string, writes []state.Write) {
+	// What was written before Holdfast's own last write had been seen by then.
+	seenUpTo := t.Record.LastWrite.Add(-t.Skew)
 	unseen := slices.DeleteFunc(slices.Clone(writes), func(w state.Write) bool {
 		return !w.At.IsZero() && w.At.Before(seenUpTo)
 	})
-	writer, certain := e.causeOf(d, name, unseen)
+	writer, certain := t.causeOf(d, name, unseen)
 	d.By = writer
-	if writer != nil && writer.At.After(e.Record.LastWrite) && writer.At.Before(e.Now) {
+	if writer != nil && writer.At.After(t.Record.LastWrite) && writer.At.Before(t.Now) {
 		d.Since = writer.At
 	}
 	switch {
 	case certain:
-	case e.Detail.Activity == kind.Busy:
-		d.CausedBefore = e.Now.Add(pace.OverdueAfter) // an event bears the time of its operation's end
+	case t.Detail.Activity == kind.Busy:
+		d.CausedBefore = t.Now.Add(pace.OverdueAfter) // an event bears the time of its operation's end
 	default:
-		d.CausedBefore = e.Now
+		d.CausedBefore = t.Now
 	}
 }
 
 // nameLateWriters names the writers of differences that were seen before their events came.
-func (e *Evaluation) nameLateWriters(writes []state.Write) {
-	differences := e.Record.Differences
+func (t *Tracker) nameLateWriters(writes []state.Write) {
+	differences := t.Record.Differences
 	// Azure may tell of one extension's write twice: by its name, and as a write of the whole resource.
 	writes = slices.DeleteFunc(slices.Clone(writes), func(w state.Write) bool {
 		return w.Extension == "" && slices.ContainsFunc(differences, func(d *state.Difference) bool {
@@ -113,34 +134,34 @@ func (e *Evaluation) nameLateWriters(writes []state.Write) {
 		inTime := slices.DeleteFunc(slices.Clone(writes), func(w state.Write) bool {
 			return w.At.IsZero() || w.At.After(d.CausedBefore)
 		})
-		writer, certain := e.causeOf(d, d.Key, inTime)
+		writer, certain := t.causeOf(d, d.Key, inTime)
 		if certain || writer != nil && d.By == nil {
-			e.nameWriter(d, writer)
+			t.nameWriter(d, writer)
 		}
 		if certain {
 			d.CausedBefore = time.Time{}
-		} else if e.Detail.Activity == kind.AtRest && d.CausedBefore.After(e.Now) {
-			d.CausedBefore = e.Now
+		} else if t.Detail.Activity == kind.AtRest && d.CausedBefore.After(t.Now) {
+			d.CausedBefore = t.Now
 		}
 	}
 }
 
 // nameWriter corrects a difference, and its entry in the history once that tells of no other writer's difference.
-func (e *Evaluation) nameWriter(d *state.Difference, writer *fleet.Writer) {
+func (t *Tracker) nameWriter(d *state.Difference, writer *fleet.Writer) {
 	was := *d
 	d.By = writer
 	d.Planned = false
-	if writer.At.Before(d.Since) || was.By != nil && writer.At.Before(e.Now) {
+	if writer.At.Before(d.Since) || was.By != nil && writer.At.Before(t.Now) {
 		d.Since = writer.At
 	}
 	asItWas := func(since time.Time, by *fleet.Writer) bool { return since.Equal(was.Since) && sameWriter(by, was.By) }
-	for _, other := range e.Record.Differences {
+	for _, other := range t.Record.Differences {
 		if asItWas(other.Since, other.By) {
 			return
 		}
 	}
-	for i := range e.Record.History {
-		entry := &e.Record.History[i]
+	for i := range t.Record.History {
+		entry := &t.Record.History[i]
 		if entry.Kind == string(drift.Drifted) && asItWas(entry.Since, entry.By) {
 			entry.Since = d.Since
 			entry.By = d.By
