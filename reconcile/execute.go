@@ -162,7 +162,7 @@ func (p *pass) lastChecks(ctx context.Context, step *kind.Step) (allowed bool, e
 		return false, err
 	}
 	p.Fleet = shared
-	if objection := firstObjection([]guard{paused, throttled}, &p.Input, step); objection != nil {
+	if objection := firstObjection(leasedGuards, &p.Input, step); objection != nil {
 		p.Conditions.Add(*objection)
 		return false, nil
 	}

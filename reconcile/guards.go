@@ -17,25 +17,30 @@ type guard func(*kind.Input, *kind.Step) *drift.Condition
 
 var (
 	// stepGuards turn one step down, and the next is tried.
-	stepGuards = []guard{inAuditMode, paused, outsideSubscriptions, hadNoEffect, inConflict, awaitsTurn}
+	stepGuards = []guard{inAuditMode, paused, outsideSubscriptions, hadNoEffect, inConflict, atShutGate}
 	// targetGuards keep every step waiting.
 	targetGuards = []guard{earlierWrite, backingOff, throttled}
+	// windowGuards are reported beside any shorter wait, since a person may want to force them.
+	windowGuards = []guard{outsideWindow}
+	// budgetGuards are reported only where nothing else is in the way.
+	budgetGuards = []guard{overBudget}
+	// leasedGuards are asked again once the target is leased, with the shared record read afresh.
+	leasedGuards = []guard{paused, throttled}
 )
 
-// objections returns all that is to be said against a step. A shut window is
-// told of beside any shorter wait, since a person may want to force it.
+// objections returns all that is to be said against a step.
 func objections(in *kind.Input, step *kind.Step) drift.Conditions {
 	if objection := firstObjection(stepGuards, in, step); objection != nil {
 		return drift.Conditions{*objection}
 	}
 	var all drift.Conditions
-	if shut := outsideWindow(in, step); shut != nil {
+	if shut := firstObjection(windowGuards, in, step); shut != nil {
 		all.Add(*shut)
 	}
 	if wait := firstObjection(targetGuards, in, step); wait != nil {
 		all.Add(*wait)
 	}
-	if wait := overBudget(in, step); wait != nil && len(all) == 0 {
+	if wait := firstObjection(budgetGuards, in, step); wait != nil && len(all) == 0 {
 		all.Add(*wait)
 	}
 	return all
@@ -50,12 +55,12 @@ func firstObjection(guards []guard, in *kind.Input, step *kind.Step) *drift.Cond
 	return nil
 }
 
-// toldElsewhere is the objection of a guard whose cause has a condition already.
-func toldElsewhere() *drift.Condition { return &drift.Condition{} }
+// reportedElsewhere is the objection of a guard whose cause has a condition already.
+func reportedElsewhere() *drift.Condition { return &drift.Condition{} }
 
 func inAuditMode(in *kind.Input, _ *kind.Step) *drift.Condition {
 	if in.Audit {
-		return toldElsewhere()
+		return reportedElsewhere()
 	}
 	return nil
 }
@@ -113,13 +118,13 @@ func hadNoEffect(in *kind.Input, step *kind.Step) *drift.Condition {
 func inConflict(in *kind.Input, step *kind.Step) *drift.Condition {
 	for _, name := range step.Fixes {
 		if conflict.BackingOff(in.Record, drift.Key(name), in.Now) {
-			return toldElsewhere()
+			return reportedElsewhere()
 		}
 	}
 	return nil
 }
 
-func awaitsTurn(in *kind.Input, step *kind.Step) *drift.Condition {
+func atShutGate(in *kind.Input, step *kind.Step) *drift.Condition {
 	for _, place := range step.Places {
 		progress := rollout.Find(in.Progress, place.Key())
 		if progress != nil && !progress.Answer.Open {

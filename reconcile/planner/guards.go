@@ -17,7 +17,7 @@ var changeGuards = []changeGuard{
 	(*planner).pausedChange,
 	(*planner).leftToOwner,
 	(*planner).blockedOnMachine,
-	(*planner).inConflict,
+	(*planner).changeInConflict,
 	(*planner).isSetAside,
 	(*planner).awaitsSuccessor,
 	(*planner).harmsHealth,
@@ -44,7 +44,7 @@ func (p *planner) pausedChange(change drift.Change) *drift.Condition {
 	return p.PausedSet(p.owners(change)...)
 }
 
-func (p *planner) inConflict(change drift.Change) *drift.Condition {
+func (p *planner) changeInConflict(change drift.Change) *drift.Condition {
 	if !conflict.BackingOff(p.Record, change.Key(), p.Now) {
 		return nil
 	}

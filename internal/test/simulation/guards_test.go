@@ -1,11 +1,15 @@
 package simulation
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -81,9 +85,12 @@ var guards = []guard{
 var listedGuards = map[string]string{
 	"inAuditMode":          "audit-of-kinds",
 	"paused":               "pause",
-	"pausedChange":         "pause",
+	"overBudget":           "write-tokens",
+	"outsideWindow":        "TestInstancesAreTouchedOnlyInAMaintenanceWindow",
+	"pausedChange":         "TestAPauseStopsOnlyWhatItsDeclarationDeclares",
+	"changeInConflict":     "TestAConflictBacksOffNamesTheOtherWriterAndEnds",
 	"backingOff":           "retry-after",
-	"awaitsTurn":           "TestAKindGetsWaves",
+	"atShutGate":           "TestAKindGetsWaves",
 	"hadNoEffect":          "TestAKindsStepWithNoEffectIsNotRepeated",
 	"inConflict":           "TestAKindsTargetBecomesContested",
 	"outsideSubscriptions": "TestAKindWritesInNoOtherSubscription",
@@ -112,29 +119,100 @@ func TestEachGuardCanStillBeRemoved(t *testing.T) {
 	}
 }
 
-func TestEachListedGuardIsAccountedFor(t *testing.T) {
-	var source strings.Builder
+// engineSource gives the text of the engine's files and of its kinds', by their paths under reconcile.
+func engineSource(t *testing.T) map[string]string {
+	root := os.DirFS(filepath.Join(testenv.Root(t), "reconcile"))
+	source := map[string]string{}
 	for _, pattern := range []string{"*.go", "*/*.go"} {
-		files, _ := filepath.Glob(filepath.Join(testenv.Root(t), "reconcile", pattern))
-		for _, file := range files {
-			source.Write(assert.Must(os.ReadFile(file)))
+		for _, file := range assert.Must(fs.Glob(root, pattern)) {
+			source[file] = string(assert.Must(fs.ReadFile(root, file)))
 		}
 	}
+	return source
+}
+
+// declarationOf finds the one function or method of a name, and returns its file and its signature.
+func declarationOf(t *testing.T, source map[string]string, name string) (file, signature string) {
+	declaration := regexp.MustCompile(`(?m)^(func (?:\(p \*planner\) )?` + name + `\(.*) \{$`)
+	var files []string
+	for file, text := range source {
+		if !strings.Contains(text, " "+name+"(") {
+			continue
+		}
+		found := declaration.FindStringSubmatch(text)
+		if found != nil && (strings.HasPrefix(name, "Test") || strings.HasSuffix(found[1], "*drift.Condition")) {
+			files = append(files, file)
+			signature = found[1]
+		}
+	}
+	if len(files) != 1 {
+		t.Fatalf("%s is declared in %q, and should be so once", name, files)
+	}
+	return files[0], signature
+}
+
+// testedGuards are the listed ones that a test shows to be needed. Each is named after its function.
+func testedGuards(t *testing.T, source map[string]string) (tested []guard) {
+	for _, name := range slices.Sorted(maps.Keys(listedGuards)) {
+		if strings.HasPrefix(listedGuards[name], "Test") {
+			file, signature := declarationOf(t, source, name)
+			tested = append(tested, skips(name, file, signature, "nil"))
+		}
+	}
+	return tested
+}
+
+var (
+	guardList = regexp.MustCompile(`Guards = \[\]\w+\{([^}]*)\}`)
+	// guardFunction has the signature of one of the loop's guards.
+	guardFunction = regexp.MustCompile(`func (\w+)\(\w+ \*kind.Input, \w+ \*kind.Step\) \*drift.Condition \{`)
+)
+
+func TestEachListedGuardIsAccountedFor(t *testing.T) {
+	source := engineSource(t)
+	all := strings.Join(slices.Collect(maps.Values(source)), "\n")
 	listed := map[string]bool{}
-	for _, list := range regexp.MustCompile(`Guards = \[\]\w+\{([^}]*)\}`).FindAllStringSubmatch(source.String(), -1) {
+	for _, list := range guardList.FindAllStringSubmatch(all, -1) {
 		for _, name := range regexp.MustCompile(`\w+`).FindAllString(strings.ReplaceAll(list[1], "(*planner)", ""), -1) {
 			listed[name] = true
-			shown := listedGuards[name]
-			removed := slices.ContainsFunc(guards, func(g guard) bool { return g.name == shown })
-			if !removed && (shown == "" || !strings.Contains(source.String(), "func "+shown+"(")) {
-				t.Errorf("nothing shows that the guard %s is needed; add it to listedGuards", name)
-			}
 		}
 	}
-	for name := range listedGuards {
+	for name := range listed {
+		shown := listedGuards[name]
+		switch {
+		case strings.HasPrefix(shown, "Test"):
+			declarationOf(t, source, shown)
+		case !slices.ContainsFunc(guards, func(g guard) bool { return g.name == shown }):
+			t.Errorf("nothing shows that the guard %s is needed; add it to listedGuards", name)
+		}
+	}
+	known := slices.Collect(maps.Keys(listedGuards))
+	for _, found := range guardFunction.FindAllStringSubmatch(all, -1) {
+		known = append(known, found[1])
+	}
+	for _, name := range known {
 		if !listed[name] {
 			t.Errorf("%s is in no list of guards", name)
 		}
+	}
+}
+
+func TestEachGuardIsMissedByItsTest(t *testing.T) {
+	if !*removeGuards {
+		t.Skip("make test-guards runs it")
+	}
+	source, file := engineSource(t), overlay(t)
+	for _, g := range testedGuards(t, source) {
+		t.Run(g.name, func(t *testing.T) {
+			test := listedGuards[g.name]
+			testFile, _ := declarationOf(t, source, test)
+			command := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1", "-overlay", file,
+				"-run", "^"+test+"$", path.Join("holdfast/reconcile", path.Dir(testFile)))
+			command.Env = append(os.Environ(), "SIMULATION_WITHOUT="+g.name)
+			if out, _ := command.CombinedOutput(); !bytes.Contains(out, []byte("--- FAIL: "+test)) {
+				t.Errorf("%s does not fail without it:\n%s", test, out)
+			}
+		})
 	}
 }
 
@@ -171,7 +249,7 @@ func TestEachGuardIsMissed(t *testing.T) {
 
 func overlay(t *testing.T) (file string) {
 	dir, sources := t.TempDir(), map[string]string{}
-	for _, g := range guards {
+	for _, g := range slices.Concat(guards, testedGuards(t, engineSource(t))) {
 		path := filepath.Join(testenv.Root(t), "reconcile", g.file)
 		if sources[path] == "" {
 			data, err := os.ReadFile(path)

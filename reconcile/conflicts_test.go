@@ -20,7 +20,7 @@ func (w *world) fight(length time.Duration, corrected func() bool, undo func() e
 	}
 }
 
-func TestFightBacksOffNamesTheRivalAndEnds(t *testing.T) {
+func TestAConflictBacksOffNamesTheOtherWriterAndEnds(t *testing.T) {
 	bothWays(t, func(w *world) {
 		w.declare(login)
 		web := w.Add(arm.ScaleSet{Name: "web", Capacity: 1, Extensions: with(aad), Tags: map[string]string{"sigs.k8s.io_cluster-api-provider-azure_role": "node"}})
@@ -48,7 +48,7 @@ func TestFightBacksOffNamesTheRivalAndEnds(t *testing.T) {
 	})
 }
 
-func TestFightOverOneExtensionDoesNotDelayAnother(t *testing.T) {
+func TestAConflictOverOneExtensionDoesNotDelayAnother(t *testing.T) {
 	bothWays(t, func(w *world) {
 		w.declare(login, agentV1)
 		web := w.Add(arm.ScaleSet{Name: "web", Extensions: with(aad, agent)})
@@ -64,7 +64,7 @@ func TestFightOverOneExtensionDoesNotDelayAnother(t *testing.T) {
 	})
 }
 
-func TestOccasionalDriftIsNoFight(t *testing.T) {
+func TestOccasionalDriftIsNoConflict(t *testing.T) {
 	bothWays(t, func(w *world) {
 		w.declare(login)
 		web := w.Add(arm.ScaleSet{Name: "web", Extensions: with(aad)})
@@ -79,7 +79,7 @@ func TestOccasionalDriftIsNoFight(t *testing.T) {
 	})
 }
 
-func TestFightOverAMembersOwnExtensionIsContestedToo(t *testing.T) {
+func TestAConflictOverAMembersOwnExtensionIsContestedToo(t *testing.T) {
 	bothWays(t, func(w *world) {
 		w.declare(login)
 		web := w.Add(arm.ScaleSet{Name: "web", Capacity: 2, Flexible: true, Extensions: with(aad)})
