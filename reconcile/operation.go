@@ -42,7 +42,13 @@ func (e *Evaluation) poll(ctx context.Context) error {
 	if worst.Progress == azure.Running {
 		worst.Progress = azure.Unknown
 	}
-	e.Ended = &kind.Ended{What: intent.What, Fingerprint: intent.Fingerprint, At: intent.At, Operation: worst}
+	e.Ended = &kind.Ended{
+		What:        intent.What,
+		Fingerprint: intent.Fingerprint,
+		Keys:        intent.Keys(),
+		At:          intent.At,
+		Operation:   worst,
+	}
 	return nil
 }
 

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"holdfast/internal/azure"
+	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
 	"holdfast/internal/state"
 	"holdfast/reconcile/aks/declaration"
@@ -100,11 +102,12 @@ func (p *planner) startState() {
 		return
 	}
 	operation := p.ended.Operation
+	wasCreation := p.before.Creating && slices.Contains(p.ended.Keys, drift.Key(clusterName(p.want)))
 	switch {
 	case operation.Progress == azure.Failed:
 		p.failure = "cannot " + p.ended.What + ": " + p.failureText(operation)
 		p.after.Failure = p.failure
-	case operation.Progress != azure.Unknown && p.ended.What == "create "+clusterName(p.want):
+	case operation.Progress != azure.Unknown && wasCreation:
 		p.after.Existed = true // even if it was deleted before any pass saw it
 	}
 }

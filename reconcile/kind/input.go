@@ -89,8 +89,10 @@ type Request struct {
 // stored, and one whose Progress is Unknown may never have reached Azure.
 type Ended struct {
 	What, Fingerprint string
-	At                time.Time
-	Operation         azure.Operation
+	// Keys are those of the changes that it was for.
+	Keys      []string
+	At        time.Time
+	Operation azure.Operation
 }
 
 // Failure words what went wrong with the operation, or returns "".
