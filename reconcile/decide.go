@@ -94,7 +94,7 @@ func (e *Evaluation) addPlanned(conditions drift.Conditions) {
 func (e *Evaluation) scheduled(condition drift.Condition) drift.Condition {
 	waits := !condition.Since.IsZero() || condition.Status == drift.Pending && !condition.NoRetry
 	if waits && condition.RetryAt.IsZero() {
-		condition.RetryAt = e.LookAgain(cmp.Or(condition.Since, e.Record.Since, e.Now))
+		condition.RetryAt = e.NextPass(cmp.Or(condition.Since, e.Record.Since, e.Now))
 	}
 	return condition
 }

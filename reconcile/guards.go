@@ -107,7 +107,7 @@ func hadNoEffect(in *kind.Input, step *kind.Step) *drift.Condition {
 			Status:  drift.Pending,
 			Code:    drift.NotYetVisible,
 			Message: "waiting for Azure to show what it accepted: " + step.What,
-			RetryAt: in.LookAgain(setback.Since),
+			RetryAt: in.NextPass(setback.Since),
 		}
 	}
 	condition := setback.Condition()

@@ -66,7 +66,7 @@ func (e *Evaluation) watch(ctx context.Context) error {
 func (e *Evaluation) inProgress(retryAfter time.Duration) drift.Condition {
 	intent := e.Record.Intent
 	condition := inProgress(intent.What)
-	condition.RetryAt = pace.Later(e.LookAgain(intent.At), e.Now.Add(retryAfter))
+	condition.RetryAt = pace.Later(e.NextPass(intent.At), e.Now.Add(retryAfter))
 
 	limit, what := pace.OverdueAfter, "has not finished it"
 	if intent.Deletes {

@@ -86,7 +86,7 @@ func (p *pass) save(ctx context.Context, result *drift.Result) (saved bool, fail
 		result.Next = roundUp(p.engine.queueTime(p.trigger.Message).Add(p.Poll))
 		needsFollowUp = true
 	}
-	failure = cmp.Or(failure, p.tellRollouts(ctx))
+	failure = cmp.Or(failure, p.updateRollouts(ctx))
 
 	if needsFollowUp {
 		failure = errors.Join(failure, p.followUp(ctx, result.Next))
@@ -101,8 +101,8 @@ func (p *pass) save(ctx context.Context, result *drift.Result) (saved bool, fail
 	return err == nil, errors.Join(failure, err)
 }
 
-// tellRollouts keeps the rollouts' own records up to date, and starts the way back after a rollback.
-func (p *pass) tellRollouts(ctx context.Context) error {
+// updateRollouts keeps the rollouts' own records up to date, and starts the way back after a rollback.
+func (p *pass) updateRollouts(ctx context.Context) error {
 	if !p.complete || p.Audit {
 		return nil
 	}

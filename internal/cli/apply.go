@@ -127,7 +127,7 @@ func (w *work) apply(ctx context.Context, flags applyFlags, plan drift.Report) e
 	progress := report.NewProgress(w.stderr, len(plan.Results))
 	progress.ShowRollouts(func() ([]rollout.Status, time.Duration) {
 		statuses := w.rolloutsIn(ctx, plan)
-		return statuses, lookInterval(w.app, statuses)
+		return statuses, pollInterval(w.app, statuses)
 	})
 	flags.job.Progress = progress.Passed
 	outcome, err := w.engine.Apply(ctx, log, flags.job, plan)

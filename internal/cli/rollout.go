@@ -198,7 +198,7 @@ func (w *rolloutWatcher) follow(ctx context.Context, statuses []rollout.Status) 
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-time.After(lookInterval(w.app, statuses)):
+		case <-time.After(pollInterval(w.app, statuses)):
 		}
 		if statuses, err = w.read(ctx); err != nil {
 			return nil, err
@@ -218,8 +218,8 @@ func haveEnded(statuses []rollout.Status) bool {
 	return all
 }
 
-// lookInterval is short unless the rollouts have many records to read.
-func lookInterval(a *app.App, statuses []rollout.Status) time.Duration {
+// pollInterval is short unless the rollouts have many records to read.
+func pollInterval(a *app.App, statuses []rollout.Status) time.Duration {
 	const few, often = 200, 2 * time.Second
 	targets := 0
 	for _, status := range statuses {

@@ -34,9 +34,9 @@ type Condition struct {
 	// Hold is the key by which --force releases it, if it can.
 	Hold string `json:"-"`
 
-	// AwaitsTurn marks a wait for the target's turn in a rollout, and Queued one that only other targets can end.
-	AwaitsTurn bool `json:"-"`
-	Queued     bool `json:"-"`
+	// AtGate marks a wait at a rollout's gate, and Queued one that only other targets can end.
+	AtGate bool `json:"-"`
+	Queued bool `json:"-"`
 	// KeepsPlace keeps a held target's place in its rollouts: in that of one declaration, if PlaceIn names one.
 	KeepsPlace bool   `json:"-"`
 	PlaceIn    string `json:"-"`
@@ -51,7 +51,7 @@ func (c Condition) Same(other Condition) bool {
 }
 
 // UnderWay reports whether the condition is about the target's own work, which will go on by itself.
-func (c Condition) UnderWay() bool { return c.Status == Pending && !c.AwaitsTurn }
+func (c Condition) UnderWay() bool { return c.Status == Pending && !c.AtGate }
 
 // KeepsPlaceIn reports whether the target keeps its place in a declaration's rollout, although it is held.
 func (c Condition) KeepsPlaceIn(name string) bool {

@@ -10,7 +10,7 @@ import (
 // Exception is a declaration's exception, as it applies to one scale set.
 type Exception struct {
 	Set string `json:"extensionSet"`
-	// Extensions are those that it lifts.
+	// Extensions are those that it excepts.
 	Extensions []string  `json:"extensions"`
 	Reason     string    `json:"reason"`
 	Owner      string    `json:"owner"`

@@ -89,7 +89,7 @@ type Desired struct {
 	// Type is that of the target.
 	Type fleet.Type
 
-	// Holds are about extensions that declarations disagree on. Those are among the Spared.
+	// Holds are about extensions that declarations disagree on. Those are among the Ignored.
 	Holds []Hold
 	// Conflicts hold every extension.
 	Conflicts []string
@@ -117,7 +117,7 @@ type Memo struct {
 // NoMark is the FirstMark of an extension that was first declared without protected settings.
 const NoMark = "none"
 
-// Hold is a difference that Holdfast will not mend, with the reason and the remedy.
+// Hold is a difference that Holdfast will not fix, with the reason and the remedy.
 type Hold struct {
 	Key    string // the extension; empty when the whole scale set is held
 	Code   Code

@@ -98,7 +98,7 @@ type Change struct {
 	Live *fleet.Extension `json:"-"`
 	// Body is the extension as it will be sent, protected settings aside.
 	Body fleet.Extension `json:"-"`
-	// Fingerprint is equal for two changes that mend the same difference in the same way.
+	// Fingerprint is equal for two changes that fix the same difference in the same way.
 	Fingerprint string `json:"-"`
 	// Goal is the Digest of a change that has been masked.
 	Goal string `json:"-"`

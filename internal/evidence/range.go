@@ -44,7 +44,7 @@ type RangeAudit struct {
 	// Where the question names extensions, they are gaps instead.
 	Unmatched []fleet.ID `json:"unmatched"`
 	Excluded  []fleet.ID `json:"excluded"`
-	// Published are the published versions that were in force at the checks, in the order in which they came.
+	// Published are the published versions that were current at the checks, in the order in which they came.
 	Published []string `json:"published"`
 }
 

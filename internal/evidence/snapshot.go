@@ -21,7 +21,7 @@ type Snapshot struct {
 	UniqueID string     `json:"uniqueId,omitempty"`
 	Checked  time.Time  `json:"checked"`
 	Declared []Declared `json:"declared"`
-	// Published is the published version of the declarations that was in force.
+	// Published is the published version of the declarations that was current.
 	Published string `json:"published,omitempty"`
 	// Groups hold every machine once. Machines that are alike share a group.
 	Groups []Group `json:"groups"`

@@ -80,7 +80,7 @@ type Observation struct {
 	Set       string           `json:"extensionSet,omitempty"`
 	Revision  string           `json:"revision,omitempty"`
 	Exception *drift.Exception `json:"exception,omitempty"`
-	// Published is the published version of the declarations that was in force at the check.
+	// Published is the published version of the declarations that was current at the check.
 	Published string `json:"published,omitempty"`
 }
 

@@ -48,12 +48,12 @@ func declarationLines(differences []compare.Difference) (lines []string) {
 	return lines
 }
 
-// Published describes in one line how a revision was put in force.
+// Published describes in one line how a revision was made current.
 func Published(entry publish.Entry) string {
 	return Plain(entry.Revision) + "  " + Moved(entry) + Noted(entry.Note)
 }
 
-// Moved says when a revision was put in force.
+// Moved says when a revision was made current.
 func Moved(entry publish.Entry) string {
 	switch {
 	case entry.At.IsZero():

@@ -43,8 +43,8 @@ func (p *planner) planNodes() {
 
 // skipIdle moves on, in its turn, a pool that can verify nothing: its next nodes must not be given an earlier file.
 func (p *planner) skipIdle(pool *pool) {
-	turn := p.askWave(pool)
-	if !turn.closed {
+	next := p.askWave(pool)
+	if !next.closed {
 		pool.LastApplied = p.current.ID
 		pool.VerifiedAt = time.Time{}
 	}
@@ -195,18 +195,18 @@ func (p *planner) choose(pool *pool, ready []*node) (*revision, []*node) {
 	if pool.LastApplied == p.current.ID {
 		return p.chooseRepair(pool, p.current, ready)
 	}
-	turn := p.askWave(pool)
-	if !turn.closed {
-		turn = p.enterWindow()
+	next := p.askWave(pool)
+	if !next.closed {
+		next = p.enterWindow()
 	}
-	if !turn.closed {
+	if !next.closed {
 		return p.current, p.safeToUpdate(pool, ready)
 	}
 
 	// While it waits, a node without a sound file is given the last revision to have been verified.
 	p.fallBack(pool)
 	if pool.LastApplied != p.current.ID {
-		p.waitAt(turn)
+		p.waitAt(next)
 	}
 	last := pool.LastApplied
 	if p.rollback != nil && !p.stopped() {

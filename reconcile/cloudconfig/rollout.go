@@ -108,8 +108,8 @@ func (p *planner) askWave(pool *pool) gate {
 	})
 }
 
-// secretTurn says whether the Secret may take the current revision. It goes at the head of the first wave.
-func (p *planner) secretTurn() gate {
+// secretGate says whether the Secret may take the current revision. It goes at the head of the first wave.
+func (p *planner) secretGate() gate {
 	if p.gate.closed || !p.awaitsFirstApproval() {
 		return p.gate
 	}

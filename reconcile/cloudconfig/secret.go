@@ -220,8 +220,8 @@ func (p *planner) chooseForSecret(live liveSecret) *revision {
 	}
 	state := p.state.Secret
 	want := p.current
-	if turn := p.secretTurn(); turn.closed && state.LastApplied != want.ID {
-		p.waitAt(turn)
+	if next := p.secretGate(); next.closed && state.LastApplied != want.ID {
+		p.waitAt(next)
 		if state.Revision != "" {
 			return nil
 		}
@@ -231,12 +231,12 @@ func (p *planner) chooseForSecret(live liveSecret) *revision {
 			return nil
 		}
 	}
-	turn := p.secretPause()
-	if !turn.closed && !live.Value.IsZero() {
-		turn = p.enterWindow()
+	next := p.secretPause()
+	if !next.closed && !live.Value.IsZero() {
+		next = p.enterWindow()
 	}
-	if turn.closed {
-		p.waitAt(turn)
+	if next.closed {
+		p.waitAt(next)
 		return nil
 	}
 	return want

@@ -76,7 +76,7 @@ func (o *observed) Plan(in kind.Input) (kind.Plan, error) {
 	}
 	p.plan()
 	// A pool that gives up its turn may let in one that was planned before it.
-	for p.err == nil && p.turnPassedOn {
+	for p.err == nil && p.placeGivenUp {
 		p = o.newPlanner(&in, gaveUp)
 		p.plan()
 	}

@@ -108,9 +108,9 @@ func (p *planner) passOver(m *machine, waiting *drift.Change) *drift.Change {
 	desired := waiting.Desired
 	switch {
 	case slices.Contains(m.desired.Extensions, desired):
-		turnedAway := len(p.revisionWaits(m, waiting)) > 0 || slices.Contains(m.deferred, desired)
+		gated := len(p.revisionWaits(m, waiting)) > 0 || slices.Contains(m.deferred, desired)
 		m.desired = template.Ignore(m.desired, desired)
-		if turnedAway {
+		if gated {
 			p.keepLastApplied(m, desired)
 		}
 	case m.desired.Undeclared != spec.Keep:

@@ -64,7 +64,7 @@ func (p *planner) planPool(pool *spec.ClusterPool) []job {
 	}
 	p.out.Conditions.Add(batch.waits...)
 	batch.jobs = p.setAside(slices.Concat(batch.jobs, batch.retries))
-	p.decideTurns(batch)
+	p.decidePlaces(batch)
 	return batch.jobs
 }
 

@@ -157,20 +157,21 @@ func (p *planner) askForPool(pool *spec.ClusterPool) {
 	}
 }
 
-// decideTurns says what a pool does with the turns that it has. It keeps one only while it is getting somewhere.
-func (p *planner) decideTurns(batch *poolBatch) {
+// decidePlaces says what a pool does with the places that are open to it.
+// It keeps one only while it is getting somewhere.
+func (p *planner) decidePlaces(batch *poolBatch) {
 	for _, mb := range p.members {
 		if mb.pool != batch.pool {
 			continue
 		}
 		if mb.Answer.Open && (mb.Phase == rollout.Pending || p.gaveUp[mb.Key()]) {
-			p.decideTurn(batch, mb)
+			p.decidePlace(batch, mb)
 		}
 		mb.Needed = mb.Phase == rollout.Pending && len(mb.behind) > 0
 	}
 }
 
-func (p *planner) decideTurn(batch *poolBatch, mb *member) {
+func (p *planner) decidePlace(batch *poolBatch, mb *member) {
 	waits := slices.Clone(batch.waits)
 	for i := range batch.jobs {
 		j := &batch.jobs[i]
@@ -186,11 +187,11 @@ func (p *planner) decideTurn(batch *poolBatch, mb *member) {
 		j.reserve = true
 		waits.Add(objections...)
 	}
-	keepsTurn := batch.busy || batch.verifying || waits.KeepsPlaceIn(mb.set.Name)
-	if !keepsTurn && mb.Phase == rollout.Pending {
+	keepsPlace := batch.busy || batch.verifying || waits.KeepsPlaceIn(mb.set.Name)
+	if !keepsPlace && mb.Phase == rollout.Pending {
 		mb.Phase = state.Skipped
 		p.gaveUp[mb.Key()] = true
-		p.turnPassedOn = true
+		p.placeGivenUp = true
 	}
 }
 

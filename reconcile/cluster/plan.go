@@ -42,9 +42,9 @@ type planner struct {
 	machines map[string][]*machine
 	// members are the pools of those in their rollouts.
 	members []*member
-	// gaveUp are the keys of the places whose turn is given up, and turnPassedOn is set once this planner adds one.
+	// gaveUp are the keys of the places that are given up, and placeGivenUp is set once this planner adds one.
 	gaveUp       set
-	turnPassedOn bool
+	placeGivenUp bool
 	// resumed are the revisions that force resumes for a scale set that is yet to be created.
 	resumed []rollout.Progress
 
@@ -114,7 +114,7 @@ func (p *planner) standAside() {
 	p.listMembers()
 	for _, pool := range p.SinglePools() {
 		p.askForPool(pool)
-		p.decideTurns(&poolBatch{pool: pool})
+		p.decidePlaces(&poolBatch{pool: pool})
 	}
 	p.out.Progress = p.progress()
 }

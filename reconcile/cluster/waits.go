@@ -60,16 +60,16 @@ func (p *planner) revisionWaits(m *machine, change *drift.Change) (waits drift.C
 	for _, mb := range p.membersOf(m.Pool, change) {
 		if mb.Answer.Code == drift.RevisionStopped {
 			waits.Add(p.in.Await(mb.set.Name, mb.Answer))
-		} else if wait := p.turnWait(mb); wait != nil && !urgent {
+		} else if wait := p.gateWait(mb); wait != nil && !urgent {
 			waits.Add(*wait)
 		}
 	}
 	return waits
 }
 
-// turnWait says why others go before a pool, or returns nil. Force takes one batch past declared waves, and past after,
+// gateWait says why others go before a pool, or returns nil. Force takes one batch past declared waves, and past after,
 // but neither past an approval nor past the cap on those in flight.
-func (p *planner) turnWait(mb *member) *drift.Condition {
+func (p *planner) gateWait(mb *member) *drift.Condition {
 	wait := p.earlierHold(mb.set)
 	if !mb.Answer.Open {
 		wait = new(p.in.Await(mb.set.Name, mb.Answer))

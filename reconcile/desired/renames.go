@@ -71,8 +71,9 @@ func (r *Resolver) followRenames(ctx context.Context, pauses []state.Pause) erro
 				return err
 			}
 			older := func(past state.PastRevision) bool { return past.Since.Before(pause.Since) }
-			tookItsPlace := lineage.Withdrawn || fleet.HasName(lineage.Formerly, pause.Target.Set) // with a name that was used before
-			if tookItsPlace || !slices.ContainsFunc(lineage.Revisions, older) {
+			// It may have a name that was used before.
+			replacedIt := lineage.Withdrawn || fleet.HasName(lineage.Formerly, pause.Target.Set)
+			if replacedIt || !slices.ContainsFunc(lineage.Revisions, older) {
 				pauses[i].Renamed = append(pauses[i].Renamed, declared.Name)
 			}
 		}

@@ -64,7 +64,7 @@ func withOwnSecrets(content string, own drift.Revision) string {
 // storedSet keeps protected settings only if they refer to Key Vault and hold no
 // literal that looks like a secret: any others may themselves be the secret.
 func storedSet(revision drift.Revision) *state.StoredSet {
-	pinned := func(ref spec.SecretRef) spec.SecretRef {
+	versioned := func(ref spec.SecretRef) spec.SecretRef {
 		if version, known := revision.Versions[ref]; known {
 			return version
 		}
@@ -81,10 +81,10 @@ func storedSet(revision drift.Revision) *state.StoredSet {
 	}
 	for _, extension := range revision.Extensions {
 		for _, name := range extension.SecretNames {
-			set.Secrets[name] = pinned(revision.Secrets[name])
+			set.Secrets[name] = versioned(revision.Secrets[name])
 		}
 		if vault := extension.FromKeyVault; vault != nil {
-			extension.FromKeyVault = &spec.FromKeyVault{Secret: pinned(vault.Secret), SourceVault: vault.SourceVault}
+			extension.FromKeyVault = &spec.FromKeyVault{Secret: versioned(vault.Secret), SourceVault: vault.SourceVault}
 		}
 		if extension.ProtectedSettings != nil && (extension.LiteralSecret || len(extension.SecretNames) == 0) {
 			set.Withheld[extension.Name] = jsonvalue.Digest(extension.ProtectedSettings)

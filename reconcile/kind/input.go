@@ -149,8 +149,8 @@ func (r *Request) PausedSet(sets ...string) *drift.Condition {
 	return nil
 }
 
-// LookAgain is the next look at something that has been going on since a given time.
-func (r *Request) LookAgain(since time.Time) time.Time { return pace.LookAgain(r.Poll, since, r.Now) }
+// NextPass is when to check again on something that has been going on since a given time.
+func (r *Request) NextPass(since time.Time) time.Time { return pace.NextPass(r.Poll, since, r.Now) }
 
 // Input is what Plan goes by: the request, with the time after Observe.
 type Input struct {
@@ -205,16 +205,16 @@ func (in *Input) Await(name string, answer rollout.Answer) drift.Condition {
 	case answer.Stopped, answer.NeedsPerson:
 		condition.Status = drift.Held
 	case !answer.Until.IsZero():
-		condition.AwaitsTurn = true
+		condition.AtGate = true
 		condition.RetryAt = answer.Until
 	default:
 		since := in.Now
 		if in.Record.Repair != nil {
 			since = in.Record.Repair.Since
 		}
-		condition.AwaitsTurn = true
+		condition.AtGate = true
 		condition.Queued = true
-		condition.RetryAt = in.LookAgain(since)
+		condition.RetryAt = in.NextPass(since)
 		if answer.Large {
 			interval := pace.TotalsEvery * in.Poll
 			condition.RetryAt = pace.Later(condition.RetryAt,

@@ -34,8 +34,9 @@ const (
 	TotalsEvery = 3
 )
 
-// LookAgain is the next look at something that has been going on since a given time: soon at first, then less often.
-func LookAgain(poll time.Duration, since, now time.Time) time.Time {
+// NextPass is when to check again on something that has been going on since a given time:
+// soon at first, then less often.
+func NextPass(poll time.Duration, since, now time.Time) time.Time {
 	wait := now.Sub(since) / 4
 	return now.Add(min(max(wait, poll), 30*poll))
 }

@@ -139,12 +139,12 @@ func (p *planner) keepReplaced(name string) error {
 // waitsToDisplace reports whether what is declared removes or renames an extension, and a gate has turned that away.
 func (p *planner) waitsToDisplace(declared, earlier *drift.DesiredExtension) bool {
 	displaces := declared.Absent || declared.Key() != earlier.Key()
-	return displaces && slices.Contains(p.desired.Ignored, declared) && p.isTurnedAway(declared)
+	return displaces && slices.Contains(p.desired.Ignored, declared) && p.isGated(declared)
 }
 
-func (p *planner) isTurnedAway(extension *drift.DesiredExtension) bool {
-	return slices.ContainsFunc(p.rollouts.turnedAway, func(away gatedChange) bool {
-		return away.change.Desired == extension
+func (p *planner) isGated(extension *drift.DesiredExtension) bool {
+	return slices.ContainsFunc(p.rollouts.gated, func(waiting gatedChange) bool {
+		return waiting.change.Desired == extension
 	})
 }
 

@@ -148,7 +148,7 @@ func (p *planner) reportMachines(out batch.Outcome) {
 		if out.Rollout.Batch != nil {
 			since = out.Rollout.Batch.At
 		}
-		again = p.LookAgain(since)
+		again = p.NextPass(since)
 	}
 	for _, condition := range out.Conditions {
 		p.add(drift.Condition{

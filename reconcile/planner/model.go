@@ -15,7 +15,7 @@ func (p *planner) chooseModelStep() error {
 	for _, hold := range p.declared.Holds {
 		p.add(drift.Condition{Status: drift.Held, Code: hold.Code, Subject: hold.Key, Message: hold.Reason})
 	}
-	if !drift.AnyEnforced(p.current.Changes) && len(p.rollouts.turnedAway) == 0 {
+	if !drift.AnyEnforced(p.current.Changes) && len(p.rollouts.gated) == 0 {
 		return nil
 	}
 	if pauses := p.pauses(); len(pauses) > 0 {
@@ -50,13 +50,13 @@ func (p *planner) chooseModelStep() error {
 
 // waitAtGates tells of the changes that wait for their turn, unless something else holds them too.
 func (p *planner) waitAtGates() {
-	for _, away := range p.rollouts.turnedAway {
-		objection := p.objectionTo(away.change)
+	for _, waiting := range p.rollouts.gated {
+		objection := p.objectionTo(waiting.change)
 		if objection != nil {
 			p.add(*objection)
 		}
-		if objection == nil || p.progressIn(away.set).Answer.Stopped {
-			p.waitFor(away.set)
+		if objection == nil || p.progressIn(waiting.set).Answer.Stopped {
+			p.waitFor(waiting.set)
 		}
 	}
 }

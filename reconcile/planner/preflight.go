@@ -88,7 +88,7 @@ func (p *planner) otherOperation(what string) *drift.Condition {
 		Status:  drift.Pending,
 		Code:    OtherOperation,
 		Message: "waiting: " + what,
-		RetryAt: p.LookAgain(since),
+		RetryAt: p.NextPass(since),
 	}
 	if p.Now.Sub(since) >= pace.StuckAfter {
 		condition.Status = drift.Held

@@ -139,7 +139,7 @@ func (p *planner) awaitsMembersHealth(change drift.Change) *drift.Condition {
 		Subject: change.Key(),
 		Message: fmt.Sprintf("the %s goes no further until those that have it are healthy: %s; --force goes on",
 			change.Name, batch.Instances(unhealthy)),
-		RetryAt:    p.LookAgain(p.Record.LastWrite),
+		RetryAt:    p.NextPass(p.Record.LastWrite),
 		Hold:       hold,
 		KeepsPlace: true,
 	}

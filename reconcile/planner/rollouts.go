@@ -14,8 +14,8 @@ type rollouts struct {
 	// progress has an entry for each declaration that has come up, and asked marks those that have an answer.
 	progress []*rollout.Progress
 	asked    map[string]bool
-	// turnedAway are the changes that wait at a shut gate.
-	turnedAway []gatedChange
+	// gated are the changes that wait at a shut gate.
+	gated []gatedChange
 	// fallbacks are the earlier contents that stand in for them.
 	fallbacks []*drift.DesiredExtension
 	// machinesNeed are the declarations whose new revision the machines lack.
@@ -145,24 +145,24 @@ func (p *planner) keepToOpenGates() error {
 				return err
 			}
 			if !answer.Open {
-				p.rollouts.turnedAway = append(p.rollouts.turnedAway, gatedChange{change, name})
+				p.rollouts.gated = append(p.rollouts.gated, gatedChange{change, name})
 			}
 		}
 	}
 	if err := p.askOwnStops(); err != nil {
 		return err
 	}
-	if len(p.rollouts.turnedAway) == 0 {
+	if len(p.rollouts.gated) == 0 {
 		return nil
 	}
-	for _, away := range p.rollouts.turnedAway {
-		if err := p.fallBack(away.change.Desired); err != nil {
+	for _, waiting := range p.rollouts.gated {
+		if err := p.fallBack(waiting.change.Desired); err != nil {
 			return err
 		}
 	}
 	for _, name := range p.setNames() {
-		awaitsNew := func(away gatedChange) bool { return away.set == name && away.change.Action == drift.Add }
-		if slices.ContainsFunc(p.rollouts.turnedAway, awaitsNew) {
+		awaitsNew := func(waiting gatedChange) bool { return waiting.set == name && waiting.change.Action == drift.Add }
+		if slices.ContainsFunc(p.rollouts.gated, awaitsNew) {
 			if err := p.keepReplaced(name); err != nil {
 				return err
 			}
@@ -236,10 +236,10 @@ func (p *planner) suspects(failedKey string) []string {
 func (p *planner) fail(names []string, reason string) {
 	for _, name := range names {
 		// A place is on record before it is granted, so the scale set may never have had the revision.
-		turnedAway := slices.ContainsFunc(p.rollouts.turnedAway, func(away gatedChange) bool {
-			return away.set == name
+		gated := slices.ContainsFunc(p.rollouts.gated, func(waiting gatedChange) bool {
+			return waiting.set == name
 		})
-		if _, hasPlace := p.Record.Places[name]; !hasPlace || turnedAway {
+		if _, hasPlace := p.Record.Places[name]; !hasPlace || gated {
 			continue
 		}
 		if p.rollouts.failed == nil {

@@ -45,8 +45,8 @@ func (p *planner) sightings() []kind.Sighting {
 	}
 	for _, change := range p.declared.Changes {
 		form := formOf(change)
-		waits := slices.ContainsFunc(p.rollouts.turnedAway, func(away gatedChange) bool {
-			return away.change.Fingerprint == change.Fingerprint
+		waits := slices.ContainsFunc(p.rollouts.gated, func(waiting gatedChange) bool {
+			return waiting.change.Fingerprint == change.Fingerprint
 		})
 		if waits && form != state.MissingForm {
 			form = state.WaitingForm
@@ -143,7 +143,7 @@ func (p *planner) awaitsTakingBack(d *state.Difference) bool {
 	item := p.Record.Items[d.Key]
 	unverified := len(d.Written) > 0 && item != nil && item.Canary != "" && item.Canary == d.Written[0].Goal
 	return unverified &&
-		slices.ContainsFunc(p.rollouts.turnedAway, func(away gatedChange) bool { return away.change.Key() == d.Key })
+		slices.ContainsFunc(p.rollouts.gated, func(waiting gatedChange) bool { return waiting.change.Key() == d.Key })
 }
 
 // couldNotCompare reports whether an extension is ignored for another cause than an exception.

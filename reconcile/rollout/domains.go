@@ -60,7 +60,7 @@ func (s *Service) domain(reads *lazy.Reads, key string) (*state.Domain, error) {
 }
 
 // roomInDomain narrows an open gate to what a member's domain allows.
-func (s *Service) roomInDomain(reads *lazy.Reads, v *view, q Question, gate Gate) (Gate, error) {
+func (s *Service) roomInDomain(reads *lazy.Reads, v *snapshot, q Question, gate Gate) (Gate, error) {
 	if !gate.Open || q.Domain.Key == "" {
 		return gate, nil
 	}

@@ -34,7 +34,7 @@ type Gate struct {
 	Line string
 
 	// awaited is the revision whose next totals may open it.
-	awaited *view
+	awaited *snapshot
 }
 
 // WaitsForOthers reports whether only other targets, or a count of them, can open a gate that is shut.
@@ -45,8 +45,8 @@ var open = Gate{Open: true}
 // earlyCanaryReach is the most machines that a canary's first step may change before the fleet has been counted.
 const earlyCanaryReach = 5
 
-// view is a revision's record with totals that fit it. Its answers are pure.
-type view struct {
+// snapshot is a revision's record with totals that fit it. Its answers are pure.
+type snapshot struct {
 	revision *Revision
 	record   *state.Revision
 	totals   *state.Totals
@@ -57,14 +57,14 @@ type view struct {
 	ahead aheadMembers
 }
 
-func (v *view) title() string { return state.Title(v.revision.Name) }
+func (v *snapshot) title() string { return state.Title(v.revision.Name) }
 
-func (v *view) hasBegun(wave int) bool { return slices.Contains(v.record.Begun, wave) }
+func (v *snapshot) hasBegun(wave int) bool { return slices.Contains(v.record.Begun, wave) }
 
-func (v *view) isOpened(gate string) bool { return slices.Contains(v.record.Opened, gate) }
+func (v *snapshot) isOpened(gate string) bool { return slices.Contains(v.record.Opened, gate) }
 
 // waveOf says which wave takes a member now.
-func (v *view) waveOf(p Place) int {
+func (v *snapshot) waveOf(p Place) int {
 	needsCanary := v.totals.Proved.IsZero()
 	if needsCanary && !v.waves[0].declared {
 		return 0
@@ -82,8 +82,8 @@ func (v *view) waveOf(p Place) int {
 	return p.Wave
 }
 
-// turn says whether it is a member's turn, whatever room there is.
-func (v *view) turn(p Place, wave int, now time.Time) Gate {
+// order says whether the order of the rollout lets a member go, whatever room there is.
+func (v *snapshot) order(p Place, wave int, now time.Time) Gate {
 	if len(v.totals.Uncounted) > 0 {
 		if v.mayGoUncounted(p, wave) {
 			return open
@@ -107,14 +107,14 @@ func (v *view) turn(p Place, wave int, now time.Time) Gate {
 }
 
 // mayGoUncounted lets an event's target be the canary, if little is at stake.
-func (v *view) mayGoUncounted(p Place, wave int) bool {
+func (v *snapshot) mayGoUncounted(p Place, wave int) bool {
 	small := p.Size.Reach <= earlyCanaryReach
 	first := wave == 0 && !v.waves[0].Approval && len(v.revision.Policy.After) == 0
 	return small && first && v.totals.Proved.IsZero() && v.record.Ahead == 0
 }
 
 // waveGate says whether a wave may start: each before it has been verified and has soaked, and it is approved.
-func (v *view) waveGate(wave int, now time.Time) Gate {
+func (v *snapshot) waveGate(wave int, now time.Time) Gate {
 	if v.hasBegun(wave) {
 		return open
 	}
@@ -141,7 +141,7 @@ func (v *view) waveGate(wave int, now time.Time) Gate {
 }
 
 // passed says whether the revision is through one wave.
-func (v *view) passed(index int, now time.Time) Gate {
+func (v *snapshot) passed(index int, now time.Time) Gate {
 	w, counted := v.waves[index], v.totals.Waves[index]
 	if counted.Unfinished > 0 {
 		return v.await(w.label)
@@ -173,14 +173,14 @@ func (v *view) passed(index int, now time.Time) Gate {
 	}
 }
 
-func (v *view) canarySoak(now time.Time) Gate {
+func (v *snapshot) canarySoak(now time.Time) Gate {
 	if finished := v.record.Finished; !finished.IsZero() && finished.Before(v.totals.Proved) {
 		return open // the whole fleet had it before its canary came
 	}
 	return v.soak("soak", v.totals.Proved, v.revision.Policy.Soak, canaryLabel, now)
 }
 
-func (v *view) soak(name string, proved time.Time, soak time.Duration, label string, now time.Time) Gate {
+func (v *snapshot) soak(name string, proved time.Time, soak time.Duration, label string, now time.Time) Gate {
 	until := proved.Add(soak)
 	if soak == 0 || !now.Before(until) || v.isOpened(name) {
 		return open
@@ -195,7 +195,7 @@ func (v *view) soak(name string, proved time.Time, soak time.Duration, label str
 }
 
 // room says whether there is a free place, among those in the record that a member would take its own in.
-func (v *view) room(taken, lane int) Gate {
+func (v *snapshot) room(taken, lane int) Gate {
 	if v.totals.Proved.IsZero() {
 		if taken > 0 {
 			return v.awaitCanary()
@@ -219,7 +219,7 @@ func (v *view) room(taken, lane int) Gate {
 }
 
 // after says whether a revision has gone as far as it will, for a later one whose record is given.
-func (v *view) after(later *view, now time.Time) Gate {
+func (v *snapshot) after(later *snapshot, now time.Time) Gate {
 	if v.stop != nil || v.revision.Undoes != "" {
 		return Gate{
 			Code:    drift.AwaitingEarlier,
@@ -282,16 +282,16 @@ func UnprovedEarlier(name string, earlier state.RevisionRef) Gate {
 	}
 }
 
-func (v *view) promote() string { return command("promote", v.revision.Name) }
+func (v *snapshot) promote() string { return command("promote", v.revision.Name) }
 
 func command(verb, name string) string { return "holdfast rollout " + verb + " " + state.Title(name) }
 
 // canaryLabel fits a scale set, a machine and a pool alike.
 const canaryLabel = "its first target"
 
-func (v *view) awaitCanary() Gate { return v.await(canaryLabel) }
+func (v *snapshot) awaitCanary() Gate { return v.await(canaryLabel) }
 
-func (v *view) await(label string) Gate {
+func (v *snapshot) await(label string) Gate {
 	return Gate{
 		awaited: v,
 		Code:    drift.AwaitingWave,
@@ -299,7 +299,7 @@ func (v *view) await(label string) Gate {
 	}
 }
 
-func (v *view) count(subscriptions []string) Gate {
+func (v *snapshot) count(subscriptions []string) Gate {
 	refs := []state.RevisionRef{v.revision.Ref()}
 	if v.revision.IsRotation() {
 		refs = append(refs, state.RevisionRef{Name: v.revision.Name, ID: v.revision.Base})
@@ -314,7 +314,7 @@ func (v *view) count(subscriptions []string) Gate {
 	}
 }
 
-func (v *view) unread() Gate {
+func (v *snapshot) unread() Gate {
 	what := "subscription " + v.totals.Unread[0]
 	if slices.Contains(v.revision.Scope.UnreadGroups, v.totals.Unread[0]) {
 		what = "the management group " + path.Base(v.totals.Unread[0])
@@ -326,7 +326,7 @@ func (v *view) unread() Gate {
 	}
 }
 
-func (v *view) stopped() Gate {
+func (v *snapshot) stopped() Gate {
 	const remedy = "change what it declares, or resume it for every target with --force or %s"
 	return Gate{
 		Code:    drift.RevisionStopped,

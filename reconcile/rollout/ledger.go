@@ -41,7 +41,7 @@ func spread(key string, n int) int {
 }
 
 // laneOf says where a member takes its place. Until there is a proof, all go one at a time.
-func (v *view) laneOf(key string) int {
+func (v *snapshot) laneOf(key string) int {
 	if v.record.Lanes == 0 || v.totals.Proved.IsZero() {
 		return headLane
 	}

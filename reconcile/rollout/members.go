@@ -36,7 +36,7 @@ func (s *Service) enter(ctx context.Context, q Question) (Gate, error) {
 	if err != nil || !answer.Open {
 		return answer.Gate, err
 	}
-	v, err := lazy.Do(ctx, func(reads *lazy.Reads) (*view, error) { return s.viewFor(reads, q) })
+	v, err := lazy.Do(ctx, func(reads *lazy.Reads) (*snapshot, error) { return s.snapshotFor(reads, q) })
 	if err != nil {
 		return Gate{}, err
 	}
@@ -95,7 +95,7 @@ func (s *Service) enter(ctx context.Context, q Question) (Gate, error) {
 // needsFreshTotals keeps a wave from starting, a canary from going and a percentage from filling up on the word of
 // totals that may be out of date.
 // Only a large rollout goes by its last, once that has named the members of a percentage.
-func (v *view) needsFreshTotals(wave int) bool {
+func (v *snapshot) needsFreshTotals(wave int) bool {
 	if !v.hasBegun(wave) || v.totals.Proved.IsZero() {
 		return true
 	}

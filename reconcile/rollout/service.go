@@ -21,13 +21,13 @@ type Service struct {
 	// listed, if set, has the revisions' records for answers. Changes always start from a fresh read.
 	listed *state.Records
 
-	heads   lazy.Map[state.RevisionRef, *state.Revision]
-	ledgers lazy.Map[state.RevisionRef, *ledger]
-	views   lazy.Map[state.RevisionRef, *view]
-	lanes   lazy.Map[laneRef, *state.Lane]
-	shards  lazy.Map[laneRef, *state.Shard]
-	ahead   lazy.Map[laneRef, aheadMembers]
-	domains lazy.Map[string, *state.Domain]
+	heads     lazy.Map[state.RevisionRef, *state.Revision]
+	ledgers   lazy.Map[state.RevisionRef, *ledger]
+	snapshots lazy.Map[state.RevisionRef, *snapshot]
+	lanes     lazy.Map[laneRef, *state.Lane]
+	shards    lazy.Map[laneRef, *state.Shard]
+	ahead     lazy.Map[laneRef, aheadMembers]
+	domains   lazy.Map[string, *state.Domain]
 	// hasPlaces says, by its key, whether a target has a place in any rollout.
 	hasPlaces    lazy.Map[string, bool]
 	lineages     lazy.Map[string, *state.Lineage]
@@ -76,7 +76,7 @@ type Answer struct {
 
 // Ask says whether a member may take a revision now. It changes nothing.
 func (s *Service) Ask(reads *lazy.Reads, q Question) (Answer, error) {
-	v, err := s.viewFor(reads, q)
+	v, err := s.snapshotFor(reads, q)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -108,7 +108,7 @@ func (s *Service) Ask(reads *lazy.Reads, q Question) (Answer, error) {
 
 // waveFor is waveOf, but keeps a member in the percentage that it has been through, should it ask again for a machine
 // that was left behind. It counts as done, so no status would show the gate of a later wave for a person to open.
-func (s *Service) waveFor(reads *lazy.Reads, v *view, q Question) (int, error) {
+func (s *Service) waveFor(reads *lazy.Reads, v *snapshot, q Question) (int, error) {
 	wave := v.waveOf(q.Place)
 	if q.Shares == 0 || !v.waveGate(wave, q.Now).NeedsPerson {
 		return wave, nil
@@ -121,12 +121,12 @@ func (s *Service) waveFor(reads *lazy.Reads, v *view, q Question) (int, error) {
 }
 
 // stopping returns the stopped revision, if any, of a member's own and the rotation that it would bring.
-func (s *Service) stopping(reads *lazy.Reads, v *view) (*view, error) {
+func (s *Service) stopping(reads *lazy.Reads, v *snapshot) (*snapshot, error) {
 	if v.stop != nil {
 		return v, nil
 	}
 	for _, rotation := range v.revision.withRotation()[1:] {
-		other, err := s.view(reads, rotation)
+		other, err := s.snapshot(reads, rotation)
 		if err != nil || other.stop != nil {
 			return other, err
 		}
@@ -134,15 +134,15 @@ func (s *Service) stopping(reads *lazy.Reads, v *view) (*view, error) {
 	return nil, nil
 }
 
-func (s *Service) gate(reads *lazy.Reads, v *view, q Question, wave int) (gate Gate, hasPlace bool, err error) {
+func (s *Service) gate(reads *lazy.Reads, v *snapshot, q Question, wave int) (gate Gate, hasPlace bool, err error) {
 	key := q.memberKey()
 	if its, has := v.placesIn(v.record.Updating, q, headLane)[key]; has {
 		return Gate{Open: true, Wave: its}, true, nil
 	}
-	turn := v.turn(q.Place, wave, q.Now)
+	order := v.order(q.Place, wave, q.Now)
 	lane := v.laneOf(key)
 	places := v.record.Updating
-	if lane != headLane && (turn.Open || q.Asked) {
+	if lane != headLane && (order.Open || q.Asked) {
 		stored, err := s.lane(reads, laneRef{v.revision.Ref(), lane})
 		if err != nil {
 			return Gate{}, false, err
@@ -157,15 +157,15 @@ func (s *Service) gate(reads *lazy.Reads, v *view, q Question, wave int) (gate G
 	switch {
 	case err != nil || !earlier.Open:
 		return earlier, false, err
-	case !turn.Open:
-		return turn, false, nil
+	case !order.Open:
+		return order, false, nil
 	}
 	gate, err = s.roomInDomain(reads, v, q, v.room(len(places), max(lane, 0)))
 	return gate, false, err
 }
 
 // askEarlier returns the gate of the first declaration that a revision comes after, and that has not finished.
-func (s *Service) askEarlier(reads *lazy.Reads, v *view, now time.Time) (Gate, error) {
+func (s *Service) askEarlier(reads *lazy.Reads, v *snapshot, now time.Time) (Gate, error) {
 	if v.revision.Earlier == nil || !v.record.Finished.IsZero() {
 		return open, nil
 	}
@@ -191,7 +191,7 @@ func (s *Service) askEarlier(reads *lazy.Reads, v *view, now time.Time) (Gate, e
 			}
 		}
 		for _, revision := range all {
-			its, err := s.view(reads, revision)
+			its, err := s.snapshot(reads, revision)
 			if err != nil {
 				return Gate{}, err
 			}
@@ -205,7 +205,7 @@ func (s *Service) askEarlier(reads *lazy.Reads, v *view, now time.Time) (Gate, e
 
 // After says whether the declarations that a revision comes after let it go anywhere, as its status does.
 func (s *Service) After(reads *lazy.Reads, revision *Revision, now time.Time) (Gate, error) {
-	v, err := s.viewFor(reads, Question{Place: Place{Revision: revision}})
+	v, err := s.snapshotFor(reads, Question{Place: Place{Revision: revision}})
 	if err != nil {
 		return Gate{}, err
 	}
@@ -214,7 +214,7 @@ func (s *Service) After(reads *lazy.Reads, revision *Revision, now time.Time) (G
 
 // StopOf returns what has stopped a revision, or nil.
 func (s *Service) StopOf(reads *lazy.Reads, revision *Revision) (*state.Stop, error) {
-	v, err := s.view(reads, revision)
+	v, err := s.snapshot(reads, revision)
 	if err != nil {
 		return nil, err
 	}
@@ -272,18 +272,18 @@ func readCurrent(ctx context.Context, records *state.Records, ref state.Revision
 	return record, err
 }
 
-func (s *Service) view(reads *lazy.Reads, revision *Revision) (*view, error) {
-	return s.views.At(revision.Ref()).Get(reads, func(ctx context.Context) (*view, error) {
-		return lazy.Do(ctx, func(reads *lazy.Reads) (*view, error) { return s.newView(ctx, reads, revision) })
+func (s *Service) snapshot(reads *lazy.Reads, revision *Revision) (*snapshot, error) {
+	return s.snapshots.At(revision.Ref()).Get(reads, func(ctx context.Context) (*snapshot, error) {
+		return lazy.Do(ctx, func(reads *lazy.Reads) (*snapshot, error) { return s.newSnapshot(ctx, reads, revision) })
 	})
 }
 
-func (s *Service) newView(ctx context.Context, reads *lazy.Reads, revision *Revision) (*view, error) {
+func (s *Service) newSnapshot(ctx context.Context, reads *lazy.Reads, revision *Revision) (*snapshot, error) {
 	record, err := s.head(reads, revision.Ref())
 	if err != nil {
 		return nil, err
 	}
-	v := &view{revision: revision, record: record, totals: record.Totals, waves: wavesOf(revision.Policy)}
+	v := &snapshot{revision: revision, record: record, totals: record.Totals, waves: wavesOf(revision.Policy)}
 	if s.exact || v.totals == nil || len(v.totals.Waves) != len(v.waves) || v.totals.Basis != s.basis(revision) {
 		l, err := s.ledger(reads, revision, record)
 		if err != nil {
@@ -305,13 +305,13 @@ func (s *Service) ledger(reads *lazy.Reads, revision *Revision, record *state.Re
 	})
 }
 
-// viewFor brings a view up to date with what the asking target knows of its own parts.
-func (s *Service) viewFor(reads *lazy.Reads, q Question) (*view, error) {
-	stored, err := s.view(reads, q.Revision)
+// snapshotFor brings a snapshot up to date with what the asking target knows of its own parts.
+func (s *Service) snapshotFor(reads *lazy.Reads, q Question) (*snapshot, error) {
+	stored, err := s.snapshot(reads, q.Revision)
 	if err != nil {
 		return nil, err
 	}
-	// The cached view may be another target's, whose own secrets differ.
+	// The cached snapshot may be another target's, whose own secrets differ.
 	v := *stored
 	v.revision = q.Revision
 	if !q.Part {
@@ -356,7 +356,7 @@ func countParts(parts []Progress, before map[string]state.Counted, now time.Time
 }
 
 // placesIn returns the places in one lane, as far as the asking target knows better of its own parts.
-func (v *view) placesIn(stored map[string]int, q Question, lane int) map[string]int {
+func (v *snapshot) placesIn(stored map[string]int, q Question, lane int) map[string]int {
 	if !q.Part {
 		return stored
 	}

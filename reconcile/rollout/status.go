@@ -34,7 +34,7 @@ const (
 type Status struct {
 	// Name is KIND/NAME.
 	Name string `json:"name"`
-	// Ownership is not on record: a command adds it from the declarations in force.
+	// Ownership is not on record: a command adds it from the current declarations.
 	spec.Ownership
 	Revision string `json:"revision"`
 	// Previous is the revision that an undo goes back to, if there is one.
@@ -296,7 +296,7 @@ func (r *reader) status(ctx context.Context, ref state.RevisionRef) (*Status, er
 		return nil, err
 	}
 	return lazy.Do(ctx, func(reads *lazy.Reads) (*Status, error) {
-		v, err := r.view(reads, revision)
+		v, err := r.snapshot(reads, revision)
 		if err != nil {
 			return nil, err
 		}
@@ -338,7 +338,7 @@ func (r *reader) earlier(ctx context.Context, reads *lazy.Reads, later *Revision
 	return revision, err
 }
 
-func (s *Status) addMembers(v *view, sum *sum) {
+func (s *Status) addMembers(v *snapshot, sum *sum) {
 	waves := make([]WaveStatus, len(v.waves))
 	for _, m := range sum.members {
 		w := &waves[m.wave]
@@ -382,7 +382,7 @@ func (s *Status) addFailure(stop *state.Stop) {
 }
 
 // nextGate returns the gate of the first wave that has a member waiting.
-func (r *reader) nextGate(reads *lazy.Reads, v *view, sum *sum) (Gate, error) {
+func (r *reader) nextGate(reads *lazy.Reads, v *snapshot, sum *sum) (Gate, error) {
 	if len(sum.Uncounted) > 0 {
 		return v.count(sum.Uncounted), nil
 	}
@@ -406,7 +406,7 @@ func (r *reader) nextGate(reads *lazy.Reads, v *view, sum *sum) (Gate, error) {
 
 // gateOfStragglers is for members that gave up their turn and still want the revision. Nobody waits for
 // them, but their wave may not have begun, and then a person must be able to open its gate.
-func (r *reader) gateOfStragglers(v *view, sum *sum) Gate {
+func (r *reader) gateOfStragglers(v *snapshot, sum *sum) Gate {
 	for _, m := range sum.members {
 		if m.position != leftOut || m.Status == state.Aside {
 			continue
@@ -418,7 +418,7 @@ func (r *reader) gateOfStragglers(v *view, sum *sum) Gate {
 	return open
 }
 
-func (s *Status) setStage(v *view, sum *sum, gate Gate) {
+func (s *Status) setStage(v *snapshot, sum *sum, gate Gate) {
 	updating, held, failures := 0, 0, 0
 	for _, w := range s.Waves {
 		updating += w.Updating

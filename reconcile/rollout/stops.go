@@ -130,13 +130,13 @@ func (s *Service) unshareStop(ctx context.Context, revision *Revision) error {
 func (s *Service) endAbort(ctx context.Context, revision *Revision) error {
 	return s.updateStops(ctx, stopKeys(revision, true), func(stops map[string]state.Stop) bool {
 		before := len(stops)
-		maps.DeleteFunc(stops, func(_ string, stop state.Stop) bool { return revision.isSparedBy(stop) })
+		maps.DeleteFunc(stops, func(_ string, stop state.Stop) bool { return revision.ignores(stop) })
 		return len(stops) != before
 	})
 }
 
-// isSparedBy reports whether a stop is the abort of an edit, and the revision is the declaration as it was before that.
-func (r *Revision) isSparedBy(stop state.Stop) bool { return stop.OfEdit && stop.Before == r.Digest }
+// ignores reports whether a stop is the abort of an edit, and the revision is the declaration as it was before that.
+func (r *Revision) ignores(stop state.Stop) bool { return stop.OfEdit && stop.Before == r.Digest }
 
 // succeeds reports whether the revision may be what was once declared under a name.
 func (r *Revision) succeeds(name string) bool {
@@ -156,7 +156,7 @@ func (s *Service) inheritedStop(ctx context.Context, revision *Revision, record 
 		}
 		for _, name := range slices.Sorted(maps.Keys(shared.Stops)) {
 			stop := shared.Stops[name]
-			if revision.succeeds(name) && !revision.isSparedBy(stop) {
+			if revision.succeeds(name) && !revision.ignores(stop) {
 				return &stop, nil
 			}
 		}

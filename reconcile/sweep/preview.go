@@ -141,10 +141,10 @@ func (r *run) preview(
 		return drift.Result{}, e
 	}
 	result := e.Result(ctx)
-	awaitsTurn := slices.ContainsFunc(e.Progress, func(progress rollout.Progress) bool {
+	atGate := slices.ContainsFunc(e.Progress, func(progress rollout.Progress) bool {
 		return progress.Needed && !progress.Part
 	})
-	if result.Status == drift.Pending && e.Record.Intent == nil && (awaitsTurn || result.NeedsCount) {
+	if result.Status == drift.Pending && e.Record.Intent == nil && (atGate || result.NeedsCount) {
 		result.Status = drift.Drifted // nothing is under way yet
 	}
 	if job.Explain {

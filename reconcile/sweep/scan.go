@@ -72,7 +72,7 @@ func (r *run) count(s *scan, e *reconcile.Evaluation, resource kind.Resource, st
 	defer s.mu.Unlock()
 	for _, scanned := range scanResults {
 		ref := scanned.Revision.Ref()
-		if scanned.State == state.Aside && r.keepsItsTurn(scanned.Member, scanned.Revision, e.Detail.View) {
+		if scanned.State == state.Aside && r.staysInOrder(scanned.Member, scanned.Revision, e.Detail.View) {
 			scanned.State = state.Waiting
 		}
 		rollout.Add(s.countOf(ref), scanned, e.Now)
@@ -90,8 +90,8 @@ func (r *run) count(s *scan, e *reconcile.Evaluation, resource kind.Resource, st
 	}
 }
 
-// keepsItsTurn reports whether a target is held only with its whole rollout, which is then to go on in order.
-func (r *run) keepsItsTurn(id fleet.ID, revision *rollout.Revision, view *fleet.Resource) bool {
+// staysInOrder reports whether a target is held only with its whole rollout, which is then to go on in order.
+func (r *run) staysInOrder(id fleet.ID, revision *rollout.Revision, view *fleet.Resource) bool {
 	audited := revision.Set != nil && revision.Set.Mode == spec.Audit
 	return !audited && r.rolloutPaused(id, revision.Name) && !r.pausedAlone(view)
 }

@@ -106,9 +106,9 @@ func (a *applier) wake(ctx context.Context, idle bool) (freed bool, err error) {
 		return false, err
 	}
 	rollouts := rollout.NewService(a.Records)
-	lines := map[string][]turn{}
+	lines := map[string][]candidate{}
 	for _, f := range queued {
-		next, err := a.turnOf(ctx, rollouts, f)
+		next, err := a.candidateOf(ctx, rollouts, f)
 		if err != nil {
 			return false, err
 		}
@@ -119,7 +119,7 @@ func (a *applier) wake(ctx context.Context, idle bool) (freed bool, err error) {
 	inParallel(targetsAtOnce, slices.Sorted(maps.Keys(lines)), func(line string) {
 		for _, next := range lines[line] {
 			a.follow(ctx, next.follower)
-			if next.wasTurnedAway() {
+			if next.metShutGate() {
 				return
 			}
 		}
@@ -162,22 +162,22 @@ func (a *applier) updateTotals(ctx context.Context, queued []*follower, idle boo
 	return a.Rollouts.Refresh(ctx, progress, a.Now(), interval)
 }
 
-// turn is a target whose gate has changed. Those in one line compete for the same places.
-type turn struct {
+// candidate is a target whose gate has changed. Those in one line compete for the same places.
+type candidate struct {
 	follower *follower
 	key      string
 	line     string
 }
 
-func (t *turn) wasTurnedAway() bool {
+func (t *candidate) metShutGate() bool {
 	progress := rollout.Find(t.follower.progress, t.key)
 	return t.follower.queued && progress != nil && !progress.Answer.Open
 }
 
-// turnOf asks a target's gates again, without a pass. It returns nil if others must still go first.
-func (a *applier) turnOf(ctx context.Context, rollouts *rollout.Service, f *follower) (*turn, error) {
+// candidateOf asks a target's gates again, without a pass. It returns nil if others must still go first.
+func (a *applier) candidateOf(ctx context.Context, rollouts *rollout.Service, f *follower) (*candidate, error) {
 	if slices.ContainsFunc(f.progress, func(p rollout.Progress) bool { return p.Part }) {
-		return &turn{follower: f, line: f.result.Target.Key()}, nil // only a pass knows its parts
+		return &candidate{follower: f, line: f.result.Target.Key()}, nil // only a pass knows its parts
 	}
 	for _, p := range f.progress {
 		if p.Answer.Open || p.Answer.Code == "" {
@@ -191,9 +191,9 @@ func (a *applier) turnOf(ctx context.Context, rollouts *rollout.Service, f *foll
 		}
 		switch {
 		case answer.Open:
-			return &turn{follower: f, key: p.Key(), line: p.Key() + " " + answer.Line}, nil
+			return &candidate{follower: f, key: p.Key(), line: p.Key() + " " + answer.Line}, nil
 		case answer.Code != p.Answer.Code && !answer.WaitsForOthers(), a.isUncounted(answer):
-			return &turn{follower: f, line: "closed"}, nil
+			return &candidate{follower: f, line: "closed"}, nil
 		}
 	}
 	return nil, nil

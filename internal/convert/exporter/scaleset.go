@@ -141,7 +141,7 @@ func (s *sum) desiredBy(declared *spec.ExtensionSet) []*drift.DesiredExtension {
 	return extensions.DesiredBy(drift.Revision{ExtensionSet: filled, Versions: versions})
 }
 
-// excepts reports whether an exception is in force for an extension, and remarks on it.
+// excepts reports whether an exception applies to an extension, and remarks on it.
 func (s *sum) excepts(declared *spec.ExtensionSet, name string) bool {
 	for _, exception := range declared.Excepted(s.scaleSet, s.job.options.Now) {
 		if !slices.Contains(exception.Extensions, name) {

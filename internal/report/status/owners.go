@@ -29,7 +29,7 @@ func (t Target) Declarations() (names []string) {
 }
 
 // Describe adds the owners and descriptions of the declarations that the report names. They
-// come from those in force, so an edit shows at once. The report stands without them.
+// come from the current ones, so an edit shows at once. The report stands without them.
 func (r *Report) Describe(ctx context.Context, current func(context.Context) (*spec.Declarations, error)) {
 	declarations, err := current(ctx)
 	if err != nil {

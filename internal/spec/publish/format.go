@@ -1,5 +1,5 @@
 // Package publish keeps declarations as immutable revisions, and one pointer
-// to the revision in force. A reader sees a whole revision or none.
+// to the current revision. A reader sees a whole revision or none.
 package publish
 
 import (
