@@ -12,7 +12,7 @@ import (
 
 // lastApplied returns what the scale set last had in place of an extension, or
 // nil if that is not known, or was itself never verified.
-func (p *planner) lastApplied(extension *drift.DesiredExtension) (*drift.DesiredExtension, error) {
+func (p *fallback) lastApplied(extension *drift.DesiredExtension) (*drift.DesiredExtension, error) {
 	item := p.Record.Items[extension.Key()]
 	if item == nil || item.LastApplied == "" || item.LastApplied == item.Canary {
 		return nil, nil

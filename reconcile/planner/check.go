@@ -2,55 +2,44 @@ package planner
 
 import (
 	"slices"
+	"strings"
 
 	"holdfast/internal/drift"
 	"holdfast/internal/evidence"
 	"holdfast/internal/fleet"
-	"holdfast/internal/jsonvalue"
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
 	"holdfast/reconcile/extensions"
 	"holdfast/reconcile/rollout/batch"
 )
 
-// basis digests what the machines are held against.
-func (p *planner) basis() string {
-	ids := make([]string, len(p.sets))
-	for i, declared := range p.sets {
-		revision := p.revisions[declared.Name]
-		ids[i] = revision.Full
-		for _, extension := range revision.Ignored {
-			ids[i] += " " + extension.Name
-		}
-		for _, lost := range revision.Overruled {
-			ids[i] += " overruled " + lost.Extension
-		}
-	}
-	return jsonvalue.Digest(ids)
+// check says when the machines are to be read, and keeps what was found.
+type check struct {
+	*draft
+	single     *single
+	conflicts  *conflicts
+	withdrawal *withdrawal
+	gates      *gates
+	saver      *saver
 }
 
-// membersUnknown reports whether a scale set without a model has yet to be held against what is declared now.
-func (p *planner) membersUnknown() bool {
-	return !p.set.HasProfile && p.Record.Check.Basis != p.basis()
-}
-
-// oweCheckIfOutdated asks for a check of the machines if the last one says nothing about how things stand now.
-func (p *planner) oweCheckIfOutdated() {
+// oweIfOutdated asks for a check of the machines if the last one says nothing about how things stand now.
+func (p *check) oweIfOutdated() {
 	check := &p.Record.Check
 	pauseEnded := check.Pauses != "" && check.Pauses != p.pauseNames()
 	check.Owed = check.Owed || pauseEnded || p.membersUnknown()
 }
 
-// checkDue reports whether the machines should be read, though nobody has asked.
-func (p *planner) checkDue() bool {
+// isDue reports whether the machines should be read, though nobody has asked.
+func (p *check) isDue() bool {
 	last := &p.Record.Check
 	interrupted := p.Record.Rollout != nil && p.Record.Rollout.Failure == ""
 	expired := !p.Now.Before(last.Due)
-	changed := last.Running != p.runningState() && !p.awaitsFirstCheck()
+	changed := last.Running != p.single.runningState() && !p.single.awaitsFirstCheck()
 	return last.Owed || interrupted || expired || changed || !last.Status.AsDeclared() && last.Basis != p.basis()
 }
 
-func (p *planner) repeatLastCheck() {
+func (p *check) repeatLast() {
 	last := &p.Record.Check
 	switch {
 	case p.membersUnknown():
@@ -60,19 +49,19 @@ func (p *planner) repeatLastCheck() {
 			Message: "this Flexible scale set has no model, and its members have not been checked against what is declared now; " +
 				"holdfast resync, or plan without --models-only, checks them",
 		})
-		p.need(p.setNames()...) // for all that is known
+		p.gates.need(p.setNames()...) // for all that is known
 	case !last.Status.AsDeclared():
 		p.add(last.Summary().Repeat())
 		for _, name := range last.Needs {
 			if p.revisions[name] != nil {
-				p.need(name)
+				p.gates.need(name)
 			}
 		}
 	}
 }
 
-// saveCheck records what was found, and ends the delivery when nothing is left of it.
-func (p *planner) saveCheck(out batch.Outcome, found drift.Conditions) {
+// save records what was found, and ends the delivery when nothing is left of it.
+func (p *check) save(out batch.Outcome, found drift.Conditions) {
 	record := p.Record
 	lacking, without := p.lacking()
 	check := state.Check{
@@ -81,12 +70,12 @@ func (p *planner) saveCheck(out batch.Outcome, found drift.Conditions) {
 		Total:   len(p.instances),
 		Working: p.working(out),
 		Basis:   p.basis(),
-		Running: p.runningState(),
+		Running: p.single.runningState(),
 		Behind:  out.Behind,
 		Lacking: lacking,
 		Without: without,
 		Failing: p.failing(),
-		Needs:   p.rollouts.machinesNeed,
+		Needs:   p.gates.machinesNeed,
 		Owed:    slices.ContainsFunc(found, func(c drift.Condition) bool { return !c.RetryAt.IsZero() }),
 	}
 	check.SetSummary(found.Summarize())
@@ -99,8 +88,8 @@ func (p *planner) saveCheck(out batch.Outcome, found drift.Conditions) {
 	record.Check = check
 	record.Rollout = out.Rollout
 	record.Retrying = false
-	defer p.saveVerified(out)
-	p.saveMembers()
+	defer p.saver.saveVerified(out)
+	p.saver.saveMembers()
 	p.forgetMemberSetbacks(out)
 	if out.Rollout.Failure != "" || out.Waiting || len(out.Writes) > 0 {
 		return
@@ -109,18 +98,18 @@ func (p *planner) saveCheck(out batch.Outcome, found drift.Conditions) {
 	if len(out.Rollout.Waiting) == 0 {
 		record.Rollout = nil // otherwise it keeps the time since when a machine is stuck
 	}
-	p.noteMachinesCorrected(out)
+	p.conflicts.noteMachinesCorrected(out)
 	for _, extension := range p.desired.Extensions {
 		if p.isCanary(extension) && p.canaryHasEnded(extension, out) {
 			record.Item(extension.Key()).Canary = ""
 		}
 	}
 	p.forgetLowered()
-	p.forgetRemoved()
+	p.withdrawal.forgetRemoved()
 }
 
 // forgetLowered lets Azure raise a version again, once Holdfast has taken its own raise back everywhere.
-func (p *planner) forgetLowered() {
+func (p *check) forgetLowered() {
 	for _, extension := range p.desired.Extensions {
 		item := p.Record.Items[extension.Key()]
 		_, met := p.current.Met[extension]
@@ -132,7 +121,7 @@ func (p *planner) forgetLowered() {
 }
 
 // canaryHasEnded reports whether new content has worked on the machines, or has none to be tried on.
-func (p *planner) canaryHasEnded(extension *drift.DesiredExtension, out batch.Outcome) bool {
+func (p *check) canaryHasEnded(extension *drift.DesiredExtension, out batch.Outcome) bool {
 	if _, met := p.current.Met[extension]; !met && p.set.HasProfile {
 		return false
 	}
@@ -146,7 +135,7 @@ func (p *planner) canaryHasEnded(extension *drift.DesiredExtension, out batch.Ou
 }
 
 // working counts the machines that are verified, and lack nothing that is declared, whether it is enforced or not.
-func (p *planner) working(out batch.Outcome) (count int) {
+func (p *check) working(out batch.Outcome) (count int) {
 	expected := p.expected()
 	asDeclared := map[string]bool{}
 	for _, id := range out.AsDeclared {
@@ -165,7 +154,7 @@ func (p *planner) working(out batch.Outcome) (count int) {
 }
 
 // lacking lists the expected types of extension that some running machine is without, and counts those machines.
-func (p *planner) lacking() (keys []string, counts map[string]int) {
+func (p *check) lacking() (keys []string, counts map[string]int) {
 	counts = map[string]int{}
 	for _, entry := range p.expected() {
 		key := typeKey(entry.ExtensionType())
@@ -183,7 +172,7 @@ func (p *planner) lacking() (keys []string, counts map[string]int) {
 }
 
 // failing counts, for each expected type of extension, the running machines on which it has failed.
-func (p *planner) failing() map[string]int {
+func (p *check) failing() map[string]int {
 	counts := map[string]int{}
 	for _, entry := range p.expected() {
 		for _, m := range p.instances {
@@ -197,4 +186,28 @@ func (p *planner) failing() map[string]int {
 		}
 	}
 	return counts
+}
+
+// pauseNames names all that pauses the scale set, or one of its declarations.
+func (p *check) pauseNames() string {
+	var names []string
+	if p.tagged() {
+		names = append(names, fleet.PauseTag)
+	}
+	for _, pause := range p.Fleet.Pauses {
+		if pause.Active(p.Now) && pause.Covers(p.Record.Target, p.setNames()) {
+			names = append(names, pause.Target.String())
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+// forgetMemberSetbacks drops the refusals of changes that no member needs any more.
+func (p *check) forgetMemberSetbacks(out batch.Outcome) {
+	needed := slices.Concat(out.Changes, out.Withheld)
+	for key, item := range p.Record.Items {
+		if !slices.ContainsFunc(needed, func(c drift.Change) bool { return c.Key() == key }) {
+			item.MemberSetback = nil
+		}
+	}
 }

@@ -11,11 +11,14 @@ import (
 	"holdfast/reconcile/rollout/batch"
 )
 
+// conflicts follows the corrections on machines that somebody undoes, and words every conflict.
+type conflicts struct{ *draft }
+
 // machinesKey stands, among a record's items, for the instances' own extensions. No extension can have this name.
 const machinesKey = "/instances"
 
 // machinesConflict returns the conflict over what is being delivered to machines whose model is right, or nil.
-func (p *planner) machinesConflict(out batch.Outcome) *state.Conflict {
+func (p *conflicts) machinesConflict(out batch.Outcome) *state.Conflict {
 	item := p.Record.Items[machinesKey]
 	if item == nil || item.Conflict == nil || item.Conflict.Digest != out.Rollout.Goal || out.Rollout.Written {
 		return nil
@@ -23,12 +26,12 @@ func (p *planner) machinesConflict(out batch.Outcome) *state.Conflict {
 	return item.Conflict
 }
 
-func (p *planner) machinesInConflict(out batch.Outcome) bool {
+func (p *conflicts) machinesInConflict(out batch.Outcome) bool {
 	return p.machinesConflict(out) != nil && conflict.BackingOff(p.Record, machinesKey, p.Now)
 }
 
 // followMachinesConflict counts a machine that has lost what Holdfast gave it within the hour.
-func (p *planner) followMachinesConflict(out batch.Outcome) {
+func (p *conflicts) followMachinesConflict(out batch.Outcome) {
 	open := p.machinesConflict(out)
 	if open == nil || p.Record.Rollout != nil {
 		return
@@ -49,7 +52,7 @@ func (p *planner) followMachinesConflict(out batch.Outcome) {
 }
 
 // noteMachinesCorrected is for a delivery that has ended.
-func (p *planner) noteMachinesCorrected(out batch.Outcome) {
+func (p *conflicts) noteMachinesCorrected(out batch.Outcome) {
 	if len(out.Rollout.Verified) > 0 && !out.Rollout.Written {
 		correction := conflict.NoteCorrection(p.Record, machinesKey, out.Rollout.Goal, p.Now)
 		correction.Instances = out.Rollout.Verified
@@ -60,7 +63,7 @@ func (p *planner) noteMachinesCorrected(out batch.Outcome) {
 	}
 }
 
-func (p *planner) conflictWording(key string) conflict.Wording {
+func (p *conflicts) conflictWording(key string) conflict.Wording {
 	if drift.IsPrerequisiteKey(key) {
 		return p.prerequisiteWording(key)
 	}
@@ -105,4 +108,19 @@ func advice(owner fleet.Owner, id fleet.ID) string {
 	return "to end it, declare the same in that writer's template or pipeline (" + export("terraform") +
 		", or --to bicep), " +
 		"or have it leave extensions alone (in Terraform, ignore_changes = [extension])"
+}
+
+func (p *conflicts) prerequisiteWording(key string) conflict.Wording {
+	wording := conflict.Wording{
+		Name:   key,
+		Advice: "to end it, declare the same in that writer's template, pipeline or policy",
+	}
+	for _, extension := range p.allDesired() {
+		for _, prerequisite := range drift.Prerequisites(extension.Prerequisites) {
+			if prerequisite.Key() == key {
+				wording.Name = "the " + prerequisite.Name()
+			}
+		}
+	}
+	return wording
 }

@@ -13,12 +13,19 @@ import (
 	"holdfast/reconcile/pace"
 )
 
+// effect tells what has become of the last step.
+type effect struct {
+	*draft
+	staging  *staging
+	setbacks *setbacks
+}
+
 // attemptLimit is how often a write may have no effect before that is put down to the write itself.
 const attemptLimit = 3
 
 // reopenCancelled brings back the reason for a rewrite that may not have been
 // stored. Its mark is the same either way, so no read can tell.
-func (p *planner) reopenCancelled() {
+func (p *effect) reopenCancelled() {
 	if p.Record.Intent == nil || p.Ended == nil || p.Ended.Operation.Progress != azure.Preempted {
 		return
 	}
@@ -30,8 +37,8 @@ func (p *planner) reopenCancelled() {
 	}
 }
 
-// lastEffect says what the model shows of the write that has ended, or returns nil if none has.
-func (p *planner) lastEffect() *kind.Effect {
+// last says what the model shows of the write that has ended, or returns nil if none has.
+func (p *effect) last() *kind.Effect {
 	intent := p.Record.Intent
 	if intent == nil || p.Ended == nil {
 		return nil
@@ -71,14 +78,14 @@ func (p *planner) lastEffect() *kind.Effect {
 		}
 	case progress == azure.Succeeded:
 		for _, change := range lost {
-			p.setBack(change, noEffect(change, intent))
+			p.setbacks.setBack(change, noEffect(change, intent))
 		}
 	case !effect.Applied && progress != azure.Unknown:
 		effect.Retry = &drift.Condition{Status: drift.Pending, Code: drift.WriteFailed, Message: effect.Failure}
 		effect.StoredNothing = progress == azure.Failed
 		effect.SetAside = effect.StoredNothing && p.isLastAttempt()
 		if effect.SetAside {
-			p.setAside(lost, refusal{
+			p.setbacks.setAside(lost, refusal{
 				code:   drift.WriteFailed,
 				reason: effect.Failure,
 				wait:   pace.LongestRefusalWait,
@@ -90,7 +97,7 @@ func (p *planner) lastEffect() *kind.Effect {
 }
 
 // isLastAttempt reports whether one more operation that stores nothing is one too many.
-func (p *planner) isLastAttempt() bool {
+func (p *effect) isLastAttempt() bool {
 	backoff := p.Record.Backoff
 	return backoff != nil && backoff.NoEffect+1 >= attemptLimit
 }
@@ -108,7 +115,7 @@ func noEffect(change drift.Change, intent *state.Intent) state.Setback {
 }
 
 // operationFailure words an operation's fault, and says whose it is.
-func (p *planner) operationFailure() string {
+func (p *effect) operationFailure() string {
 	failure := p.Ended.Failure(p.cleaner())
 	operation := p.Ended.Operation
 	if operation.Progress != azure.Failed || len(operation.Blamed) == 0 {
@@ -126,12 +133,12 @@ func (p *planner) operationFailure() string {
 }
 
 // wasStored reports whether a write is known to have reached the model, so that a difference now is somebody's undoing.
-func (p *planner) wasStored(intent *state.Intent, step state.Step) bool {
+func (p *effect) wasStored(intent *state.Intent, step state.Step) bool {
 	return step.Stored || p.Record.OtherWriterAfter(intent.At) && p.Ended.Operation.Progress == azure.Succeeded
 }
 
 // lostChange returns the very change that was sent, if it is still needed.
-func (p *planner) lostChange(intent *state.Intent, step state.Step) *drift.Change {
+func (p *effect) lostChange(intent *state.Intent, step state.Step) *drift.Change {
 	i := slices.IndexFunc(p.current.Changes, func(c drift.Change) bool { return c.Fingerprint == step.Fingerprint })
 	if i < 0 || p.wasStored(intent, step) {
 		return nil
@@ -140,7 +147,7 @@ func (p *planner) lostChange(intent *state.Intent, step state.Step) *drift.Chang
 }
 
 // correction minds that fixed in part is not corrected: the rest is a new change, not somebody's undoing.
-func (p *planner) correction(intent *state.Intent, step state.Step) kind.Correction {
+func (p *effect) correction(intent *state.Intent, step state.Step) kind.Correction {
 	differs := slices.ContainsFunc(p.current.Changes, func(c drift.Change) bool { return c.Key() == step.Key })
 	correction := kind.Correction{Key: step.Key, Digest: step.Digest, Partly: differs && !p.wasStored(intent, step)}
 	if step.Digest != "" && !correction.Partly {
@@ -150,7 +157,7 @@ func (p *planner) correction(intent *state.Intent, step state.Step) kind.Correct
 }
 
 // startDelivery notes that the machines are to be given what the model now has.
-func (p *planner) startDelivery(intent *state.Intent, step state.Step) {
+func (p *effect) startDelivery(intent *state.Intent, step state.Step) {
 	if p.Record.Rollout == nil {
 		p.Record.Rollout = &state.Rollout{Started: p.Now}
 	}
@@ -168,7 +175,7 @@ func (p *planner) startDelivery(intent *state.Intent, step state.Step) {
 }
 
 // closeBatch notes which writes to machines Azure has finished with.
-func (p *planner) closeBatch(intent *state.Intent) (applied bool) {
+func (p *effect) closeBatch(intent *state.Intent) (applied bool) {
 	if p.Record.Rollout == nil || p.Record.Rollout.Batch == nil {
 		return false
 	}
@@ -186,7 +193,7 @@ func (p *planner) closeBatch(intent *state.Intent) (applied bool) {
 		}
 	}
 	if operation.Progress == azure.Succeeded {
-		p.noteUpgraded(batch.Sending)
+		p.staging.noteUpgraded(batch.Sending)
 	}
 	batch.Sending = nil
 	return applied

@@ -9,7 +9,7 @@ import (
 )
 
 // explain says what the declarations ask for, whatever has been set aside since.
-func (p *planner) explain(mask secrets.Masker) *drift.Explanation {
+func (p *reporter) explain(mask secrets.Masker) *drift.Explanation {
 	explanation := p.ExtensionSets.ExplainMatches(p.set)
 	for i, match := range explanation.Declarations {
 		if revision := p.revisions[match.Set]; revision != nil {
@@ -41,7 +41,7 @@ func (p *planner) explain(mask secrets.Masker) *drift.Explanation {
 	return explanation
 }
 
-func (p *planner) explainExtension(mask secrets.Masker, extension *drift.DesiredExtension) drift.MergedExtension {
+func (p *reporter) explainExtension(mask secrets.Masker, extension *drift.DesiredExtension) drift.MergedExtension {
 	explained := drift.MergedExtension{
 		Name:           extension.Name,
 		Version:        extension.Version,

@@ -12,11 +12,15 @@ import (
 	"holdfast/reconcile/rollout"
 )
 
-// This file says what a scale set has in place of a revision that it may not take yet.
+// fallback says what a scale set has in place of a revision that it may not take yet.
+type fallback struct {
+	*draft
+	gates *gates
+}
 
 // fallBack puts what was last applied in the place of an extension, or else what
 // the last finished revision has. It takes nil for the removal of undeclared ones.
-func (p *planner) fallBack(extension *drift.DesiredExtension) error {
+func (p *fallback) fallBack(extension *drift.DesiredExtension) error {
 	if extension == nil {
 		p.desired.Undeclared = spec.Keep
 	}
@@ -37,7 +41,7 @@ func (p *planner) fallBack(extension *drift.DesiredExtension) error {
 }
 
 // replace ignores an extension, and desires another in its place unless that is nil.
-func (p *planner) replace(extension, earlier *drift.DesiredExtension) {
+func (p *fallback) replace(extension, earlier *drift.DesiredExtension) {
 	i := slices.Index(p.desired.Extensions, extension)
 	p.desired.Extensions = slices.Clone(p.desired.Extensions)
 	p.desired.Ignored = append(p.desired.Ignored, extension)
@@ -46,15 +50,11 @@ func (p *planner) replace(extension, earlier *drift.DesiredExtension) {
 		return
 	}
 	p.desired.Extensions[i] = earlier
-	p.rollouts.fallbacks = append(p.rollouts.fallbacks, earlier)
-}
-
-func (p *planner) isFallback(extension *drift.DesiredExtension) bool {
-	return slices.Contains(p.rollouts.fallbacks, extension)
+	p.fallbacks = append(p.fallbacks, earlier)
 }
 
 // lastFinished returns an extension as the last finished revision has it, or nil.
-func (p *planner) lastFinished(extension *drift.DesiredExtension) (*drift.DesiredExtension, error) {
+func (p *fallback) lastFinished(extension *drift.DesiredExtension) (*drift.DesiredExtension, error) {
 	if extension.Absent {
 		return nil, nil
 	}
@@ -73,7 +73,7 @@ func (p *planner) lastFinished(extension *drift.DesiredExtension) (*drift.Desire
 
 // lastFinishedOverruled is for a winner by priority that has finished no revision.
 // Until its turn, what it overrules is better than nothing.
-func (p *planner) lastFinishedOverruled(winner *drift.DesiredExtension) (*drift.DesiredExtension, error) {
+func (p *fallback) lastFinishedOverruled(winner *drift.DesiredExtension) (*drift.DesiredExtension, error) {
 	for _, lost := range p.revisions.Overruled(p.sets) {
 		if lost.Winner != winner.Set {
 			continue
@@ -95,7 +95,7 @@ func (p *planner) lastFinishedOverruled(winner *drift.DesiredExtension) (*drift.
 }
 
 // finishedOf returns all of a declaration's last finished revision, which may be its current one.
-func (p *planner) finishedOf(name string) ([]*drift.DesiredExtension, error) {
+func (p *fallback) finishedOf(name string) ([]*drift.DesiredExtension, error) {
 	revision := p.revisions[name]
 	target := desired.Target{Set: p.set, Now: p.Now}
 	fate, err := p.Rollouts.FateOf(p.Reads, state.RevisionRef{Name: name, ID: revision.Base}, "")
@@ -116,7 +116,7 @@ func installs(extension *drift.DesiredExtension) bool { return !extension.Absent
 
 // keepReplaced is for a declaration that swaps one extension for another. While the model
 // waits for the new one, it keeps those of the last finished revision that are declared no more.
-func (p *planner) keepReplaced(name string) error {
+func (p *fallback) keepReplaced(name string) error {
 	revision := p.revisions[name]
 	all, err := p.ExtensionSets.Fallback(p.Reads, revision, desired.Target{Set: p.set, Now: p.Now})
 	for _, earlier := range all {
@@ -127,7 +127,7 @@ func (p *planner) keepReplaced(name string) error {
 		switch declared := extensions.Declaration(p.desired, outline); {
 		case declared == nil, p.waitsToDisplace(declared, earlier):
 			p.desired.Extensions = append(slices.Clip(p.desired.Extensions), earlier)
-			p.rollouts.fallbacks = append(p.rollouts.fallbacks, earlier)
+			p.fallbacks = append(p.fallbacks, earlier)
 		case declared.Absent && declared.Set == name && slices.Contains(p.desired.Extensions, declared) &&
 			!p.isFallback(declared):
 			p.replace(declared, earlier)
@@ -137,25 +137,19 @@ func (p *planner) keepReplaced(name string) error {
 }
 
 // waitsToDisplace reports whether what is declared removes or renames an extension, and a gate has turned that away.
-func (p *planner) waitsToDisplace(declared, earlier *drift.DesiredExtension) bool {
+func (p *fallback) waitsToDisplace(declared, earlier *drift.DesiredExtension) bool {
 	displaces := declared.Absent || declared.Key() != earlier.Key()
-	return displaces && slices.Contains(p.desired.Ignored, declared) && p.isGated(declared)
-}
-
-func (p *planner) isGated(extension *drift.DesiredExtension) bool {
-	return slices.ContainsFunc(p.rollouts.gated, func(waiting gatedChange) bool {
-		return waiting.change.Desired == extension
-	})
+	return displaces && slices.Contains(p.desired.Ignored, declared) && p.gates.isGated(declared)
 }
 
 // hasSuccessorOf reports whether the scale set has begun on the revision that does without an extension.
-func (p *planner) hasSuccessorOf(earlier *drift.DesiredExtension) bool {
+func (p *fallback) hasSuccessorOf(earlier *drift.DesiredExtension) bool {
 	return slices.ContainsFunc(p.revisions[earlier.Set].Desired, p.isCanary) || p.Record.Places[earlier.Set] != ""
 }
 
 // mayTake reports whether the model lacks an extension of a finished revision and can safely be
 // given it, or has it just so.
-func (p *planner) mayTake(earlier *drift.DesiredExtension) bool {
+func (p *fallback) mayTake(earlier *drift.DesiredExtension) bool {
 	alone := p.desired
 	alone.Extensions = []*drift.DesiredExtension{earlier}
 	_, hasIt := extensions.Plan(alone, p.set.Extensions, p.Record.Memo).Met[earlier]
@@ -167,7 +161,7 @@ func (p *planner) mayTake(earlier *drift.DesiredExtension) bool {
 
 // adoptFinished returns lastFinished for a model that lacks the extension, or has
 // it just so. From then on that counts as what the scale set last had.
-func (p *planner) adoptFinished(extension *drift.DesiredExtension) (*drift.DesiredExtension, error) {
+func (p *fallback) adoptFinished(extension *drift.DesiredExtension) (*drift.DesiredExtension, error) {
 	earlier, err := p.lastFinished(extension)
 	if earlier == nil {
 		return nil, err
@@ -191,7 +185,7 @@ func (p *planner) adoptFinished(extension *drift.DesiredExtension) (*drift.Desir
 
 // fallBackOnMembers does as much for a scale set without a model, where a member
 // is without an extension and none has begun on the new revision of it.
-func (p *planner) fallBackOnMembers(gap drift.Change) (replaced bool, err error) {
+func (p *fallback) fallBackOnMembers(gap drift.Change) (replaced bool, err error) {
 	extension := gap.Desired
 	if p.set.HasProfile || extension == nil || p.isCanary(extension) || len(gap.Instances) < len(p.instances) {
 		return false, nil
@@ -208,4 +202,44 @@ func (p *planner) fallBackOnMembers(gap drift.Change) (replaced bool, err error)
 		p.replace(extension, earlier)
 	}
 	return earlier != nil, err
+}
+
+// keepToOpenGates plans again without the revisions that the scale set may not
+// take yet, with what it had before in their place.
+func (p *fallback) keepToOpenGates() error {
+	for _, change := range p.declared.Changes {
+		if change.ReportOnly {
+			continue
+		}
+		for _, name := range p.newTo(change) {
+			answer, err := p.gates.ask(name)
+			if err != nil {
+				return err
+			}
+			if !answer.Open {
+				p.gates.gated = append(p.gates.gated, gatedChange{change, name})
+			}
+		}
+	}
+	if err := p.gates.askOwnStops(); err != nil {
+		return err
+	}
+	if len(p.gates.gated) == 0 {
+		return nil
+	}
+	for _, waiting := range p.gates.gated {
+		if err := p.fallBack(waiting.change.Desired); err != nil {
+			return err
+		}
+	}
+	for _, name := range p.setNames() {
+		awaitsNew := func(waiting gatedChange) bool { return waiting.set == name && waiting.change.Action == drift.Add }
+		if slices.ContainsFunc(p.gates.gated, awaitsNew) {
+			if err := p.keepReplaced(name); err != nil {
+				return err
+			}
+		}
+	}
+	p.current = p.diffModel()
+	return nil
 }

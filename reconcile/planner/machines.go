@@ -13,12 +13,26 @@ import (
 	"holdfast/reconcile/rollout/batch"
 )
 
+// machineSteps plans the instances, and chooses the next write to them.
+type machineSteps struct {
+	*draft
+	successors *successors
+	staging    *staging
+	single     *single
+	conflicts  *conflicts
+	gates      *gates
+	fallback   *fallback
+	saver      *saver
+	guards     *guards
+	check      *check
+}
+
 // stoppedHold is the hold on a delivery to the machines that a failure has stopped.
 var stoppedHold = state.AtOnce("rollout")
 
 // checkMachines looks at the instances once the model needs no more work.
 // Without a reason to read them, it repeats what the last check found.
-func (p *planner) checkMachines() error {
+func (p *machineSteps) checkMachines() error {
 	record := p.Record
 	if record.Check.Due.IsZero() {
 		// A new fleet's first checks are spread over a day.
@@ -31,7 +45,7 @@ func (p *planner) checkMachines() error {
 	// The read of a single machine has shown how it runs, so its check costs nothing.
 	mustRead := record.Check.Owed || record.Rollout != nil || len(record.Places) > 0 || p.set.Single != nil
 	if p.ModelsOnly || !mustRead {
-		p.repeatLastCheck()
+		p.check.repeatLast()
 		return nil
 	}
 
@@ -46,7 +60,7 @@ func (p *planner) checkMachines() error {
 		return err
 	}
 	p.machines = &out
-	p.followSecrets(p.instances)
+	p.saver.followSecrets(p.instances)
 	p.notice(out.Notices...)
 	p.reportMachines(out)
 	if len(out.Writes) > 0 && deleting == nil {
@@ -54,17 +68,18 @@ func (p *planner) checkMachines() error {
 			return err
 		}
 	}
-	p.saveCheck(out, p.Conditions[before:].Without(func(c drift.Condition) bool { return c.Status == drift.Contested }))
+	contested := func(c drift.Condition) bool { return c.Status == drift.Contested }
+	p.check.save(out, p.Conditions[before:].Without(contested))
 	return nil
 }
 
 // planAllowedMachines plans the machines with what force releases, and without what waits at a gate.
-func (p *planner) planAllowedMachines() (batch.Outcome, error) {
+func (p *machineSteps) planAllowedMachines() (batch.Outcome, error) {
 	out, err := p.planMachines(nil)
 	if err == nil && out.Staged {
 		p.offerRelease(stagedHold)
 		if p.Forced(stagedHold) {
-			p.acceptOutdated()
+			p.staging.acceptOutdated()
 			out, err = p.planMachines(nil)
 		}
 	}
@@ -75,7 +90,7 @@ func (p *planner) planAllowedMachines() (batch.Outcome, error) {
 }
 
 // planMachines leaves out the changes with the gated keys, besides those that a pause or a refusal withholds.
-func (p *planner) planMachines(gated []string) (batch.Outcome, error) {
+func (p *machineSteps) planMachines(gated []string) (batch.Outcome, error) {
 	upgrade, err := p.seen.rollingUpgrade(p.Reads)
 	if err != nil {
 		return batch.Outcome{}, err
@@ -88,11 +103,11 @@ func (p *planner) planMachines(gated []string) (batch.Outcome, error) {
 		for i := range p.instances {
 			lists[i] = p.instances[i].Extensions
 		}
-		if err := p.keepPredecessors(lists...); err != nil {
+		if err := p.successors.keepPredecessors(lists...); err != nil {
 			return batch.Outcome{}, err
 		}
 	}
-	if err := p.explainOutdated(p.instances, &p.seen.allInstances); err != nil {
+	if err := p.staging.explainOutdated(p.instances, &p.seen.allInstances); err != nil {
 		return batch.Outcome{}, err
 	}
 	record := p.Record
@@ -116,7 +131,7 @@ func (p *planner) planMachines(gated []string) (batch.Outcome, error) {
 }
 
 // declaredStillDeleting catches a declared extension that the model still lists while it is being deleted.
-func (p *planner) declaredStillDeleting() (*drift.Condition, error) {
+func (p *machineSteps) declaredStillDeleting() (*drift.Condition, error) {
 	var installed []drift.Change
 	for _, live := range p.current.Met {
 		if live != nil {
@@ -127,21 +142,13 @@ func (p *planner) declaredStillDeleting() (*drift.Condition, error) {
 		return nil, nil
 	}
 	deleting, err := p.stillDeleting(installed)
-	if unreachable := p.unreachable(); deleting != nil && len(unreachable) > 0 {
+	if unreachable := p.single.unreachable(); deleting != nil && len(unreachable) > 0 {
 		return &unreachable[0], err // the deletion cannot end before the machine is back, so it is not polled
 	}
 	return deleting, err
 }
 
-// machineChanges lists all that the machines lack, whether or not it may be brought to them now.
-func (p *planner) machineChanges() []drift.Change {
-	if !p.set.Flexible {
-		return p.machines.Changes
-	}
-	return drift.MergeByKey(p.machines.Changes, p.machines.Withheld)
-}
-
-func (p *planner) reportMachines(out batch.Outcome) {
+func (p *machineSteps) reportMachines(out batch.Outcome) {
 	var again time.Time
 	if out.Waiting {
 		since := out.Rollout.Started
@@ -160,7 +167,7 @@ func (p *planner) reportMachines(out batch.Outcome) {
 	}
 	p.reportWithheld(out.Withheld)
 	if stop := out.Rollout.Stopped(); stop != nil {
-		p.fail(p.suspects(stop.FailedExtension), stop.Failure)
+		p.gates.fail(p.gates.suspects(stop.FailedExtension), stop.Failure)
 		// Force that arrived while a batch was running was not meant for that batch's failure.
 		if earlier := p.Record.Rollout; earlier == nil || earlier.Stopped() != nil {
 			p.offerRelease(stoppedHold)
@@ -171,34 +178,34 @@ func (p *planner) reportMachines(out batch.Outcome) {
 	}
 }
 
-func (p *planner) chooseMachineStep(out batch.Outcome) error {
+func (p *machineSteps) chooseMachineStep(out batch.Outcome) error {
 	if pauses := p.pauses(); len(pauses) > 0 {
 		p.add(pauses...)
 		return nil
 	}
-	p.followMachinesConflict(out)
-	if p.machinesInConflict(out) {
+	p.conflicts.followMachinesConflict(out)
+	if p.conflicts.machinesInConflict(out) {
 		return nil
 	}
 
 	next := p.machineStep(out)
 	open := true
 	for _, name := range next.newRevisions {
-		p.rollouts.machinesNeed = lists.AddOnce(p.rollouts.machinesNeed, name)
-		answer, err := p.ask(name)
+		p.gates.machinesNeed = lists.AddOnce(p.gates.machinesNeed, name)
+		answer, err := p.gates.ask(name)
 		if err != nil {
 			return err
 		}
-		p.need(name)
+		p.gates.need(name)
 		if !answer.Open {
-			p.waitFor(name)
+			p.gates.waitFor(name)
 			open = false
 		}
 	}
 	if !open {
 		return nil
 	}
-	if against := p.objectionsTo(next); len(against) > 0 {
+	if against := p.gates.objectionsTo(next); len(against) > 0 {
 		p.add(against...)
 		return nil
 	}
@@ -210,7 +217,7 @@ func (p *planner) chooseMachineStep(out batch.Outcome) error {
 	return nil
 }
 
-func (p *planner) machineStep(out batch.Outcome) *step {
+func (p *machineSteps) machineStep(out batch.Outcome) *step {
 	instances := batch.Instances(out.Batch.Instances)
 	next := &step{
 		what:         "upgrade " + instances,
@@ -235,7 +242,7 @@ func (p *planner) machineStep(out batch.Outcome) *step {
 // newToMachines returns the declarations whose revision an upgrade would
 // spread: those that are being tried here, and those with something that no
 // machine of this scale set has run yet, unless Holdfast has just put that back.
-func (p *planner) newToMachines(out batch.Outcome, changes ...drift.Change) []string {
+func (p *machineSteps) newToMachines(out batch.Outcome, changes ...drift.Change) []string {
 	names := map[string]bool{}
 	for _, change := range changes {
 		if change.ReportOnly {
@@ -258,7 +265,7 @@ func (p *planner) newToMachines(out batch.Outcome, changes ...drift.Change) []st
 }
 
 // previewMachines adds, to a plan whose next step is a write to the model, what is wrong on the machines already.
-func (p *planner) previewMachines() error {
+func (p *machineSteps) previewMachines() error {
 	out, err := p.planMachines(nil)
 	if err != nil {
 		return err

@@ -10,26 +10,37 @@ import (
 	"holdfast/reconcile/extensions"
 )
 
-// chooseModelStep picks the next change to the model that every guard allows.
-func (p *planner) chooseModelStep() error {
+// modelSteps chooses the next write to the model.
+type modelSteps struct {
+	*draft
+	single        *single
+	gates         *gates
+	prerequisites *prerequisites
+	setbacks      *setbacks
+	guards        *guards
+	preflight     *preflight
+}
+
+// choose picks the next change to the model that every guard allows.
+func (p *modelSteps) choose() error {
 	for _, hold := range p.declared.Holds {
 		p.add(drift.Condition{Status: drift.Held, Code: hold.Code, Subject: hold.Key, Message: hold.Reason})
 	}
-	if !drift.AnyEnforced(p.current.Changes) && len(p.rollouts.gated) == 0 {
+	if !drift.AnyEnforced(p.current.Changes) && len(p.gates.gated) == 0 {
 		return nil
 	}
 	if pauses := p.pauses(); len(pauses) > 0 {
 		p.add(pauses...)
 		return nil
 	}
-	if unreachable := p.unreachable(); len(unreachable) > 0 {
+	if unreachable := p.single.unreachable(); len(unreachable) > 0 {
 		p.add(unreachable...)
 		return nil
 	}
-	p.dropForcedSetbacks()
+	p.setbacks.dropForcedSetbacks()
 	p.waitAtGates()
 
-	next := p.modelStep(p.curesFirst(p.allowedChanges()))
+	next := p.modelStep(p.preflight.curesFirst(p.allowedChanges()))
 	if next == nil {
 		return nil
 	}
@@ -37,11 +48,11 @@ func (p *planner) chooseModelStep() error {
 		next.newRevisions = append(next.newRevisions, p.newTo(change)...)
 		next.owners = append(next.owners, p.owners(change)...)
 	}
-	if against := p.objectionsTo(next); len(against) > 0 {
+	if against := p.gates.objectionsTo(next); len(against) > 0 {
 		p.add(against...)
 		return nil
 	}
-	against, err := p.preflight(next)
+	against, err := p.preflight.objects(next)
 	if err == nil && !against {
 		p.step = next
 	}
@@ -49,37 +60,37 @@ func (p *planner) chooseModelStep() error {
 }
 
 // waitAtGates tells of the changes that wait for their turn, unless something else holds them too.
-func (p *planner) waitAtGates() {
-	for _, waiting := range p.rollouts.gated {
-		objection := p.objectionTo(waiting.change)
+func (p *modelSteps) waitAtGates() {
+	for _, waiting := range p.gates.gated {
+		objection := p.guards.objectionTo(waiting.change)
 		if objection != nil {
 			p.add(*objection)
 		}
-		if objection == nil || p.progressIn(waiting.set).Answer.Stopped {
-			p.waitFor(waiting.set)
+		if objection == nil || p.gates.progressIn(waiting.set).Answer.Stopped {
+			p.gates.waitFor(waiting.set)
 		}
 	}
 }
 
 // allowedChanges returns the changes that no guard objects to, and adds the objections to the others.
-func (p *planner) allowedChanges() []drift.Change {
+func (p *modelSteps) allowedChanges() []drift.Change {
 	var allowed []drift.Change
 	for _, change := range p.current.Changes {
 		if change.ReportOnly {
 			continue
 		}
-		if objection := p.objectionTo(change); objection != nil {
+		if objection := p.guards.objectionTo(change); objection != nil {
 			p.add(*objection)
 			continue
 		}
 		allowed = append(allowed, change)
-		p.need(p.newTo(change)...)
+		p.gates.need(p.newTo(change)...)
 	}
 	return allowed
 }
 
-func (p *planner) modelStep(candidates []drift.Change) *step {
-	if next := p.prerequisiteStep(candidates); next != nil {
+func (p *modelSteps) modelStep(candidates []drift.Change) *step {
+	if next := p.prerequisites.nextStep(candidates); next != nil {
 		return next
 	}
 	i := slices.IndexFunc(candidates, func(c drift.Change) bool {
@@ -107,7 +118,7 @@ func (p *planner) modelStep(candidates []drift.Change) *step {
 	return next
 }
 
-func (p *planner) goesInline(change drift.Change) bool {
+func (p *modelSteps) goesInline(change drift.Change) bool {
 	if p.set.Single != nil {
 		return false // a machine's own body takes no extensions
 	}
@@ -123,7 +134,7 @@ func restoresRequired(change drift.Change) bool {
 
 // inlineStep puts the changes into one list. That list replaces Azure's, so it
 // must have every other extension too, with secrets that may be unknown.
-func (p *planner) inlineStep(changes []drift.Change) *step {
+func (p *modelSteps) inlineStep(changes []drift.Change) *step {
 	next := &step{inline: []inlined{}}
 	list := p.set.Extensions
 	var words []string
@@ -155,7 +166,7 @@ func (p *planner) inlineStep(changes []drift.Change) *step {
 }
 
 // resent returns the entry of an extension that a list only carries along.
-func (p *planner) resent(body fleet.Extension) inlined {
+func (p *modelSteps) resent(body fleet.Extension) inlined {
 	extension := extensions.Declaration(p.desired, &body)
 	if extension == nil || extension.Absent || extension.Presence {
 		return inlined{body: body}
@@ -169,7 +180,7 @@ func (p *planner) resent(body fleet.Extension) inlined {
 	return inlined{body, extension}
 }
 
-func (p *planner) inlineHazard(next *step) *drift.Condition {
+func (p *modelSteps) inlineHazard(next *step) *drift.Condition {
 	var unknown []string
 	for _, entry := range next.inline {
 		if entry.desired == nil {

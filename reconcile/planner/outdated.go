@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"holdfast/internal/azure"
-	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
 	"holdfast/internal/jsonvalue"
 	"holdfast/internal/state"
@@ -12,11 +11,14 @@ import (
 	"holdfast/reconcile/rollout/batch"
 )
 
+// staging follows why instances are outdated, so that no upgrade delivers what somebody else has staged.
+type staging struct{ *draft }
+
 // stagedHold is the hold on an upgrade that could deliver somebody's protected settings.
 var stagedHold = state.AtOnce("staged")
 
 // explainBeforeWrite notes which instances are outdated already, and why. After the write, all will be.
-func (p *planner) explainBeforeWrite(outdated []fleet.Instance, next *step, carriers []string) error {
+func (p *staging) explainBeforeWrite(outdated []fleet.Instance, next *step, carriers []string) error {
 	// An instance does not show every field of an extension, so the write that is being repaired may be the cause.
 	if slices.ContainsFunc(next.changes, p.undoesEdit) {
 		p.Record.Outdated.Written = true
@@ -31,14 +33,9 @@ func (p *planner) explainBeforeWrite(outdated []fleet.Instance, next *step, carr
 	return nil
 }
 
-// undoesEdit reports whether a change takes back somebody's edit of an extension that the scale set had.
-func (p *planner) undoesEdit(change drift.Change) bool {
-	return change.Action == drift.Update && len(p.newTo(change)) == 0
-}
-
 // explainOutdated concludes nothing while a write is under way: the model may not show it yet.
 // Nothing is upgraded then either.
-func (p *planner) explainOutdated(instances []fleet.Instance, from *instanceList) error {
+func (p *staging) explainOutdated(instances []fleet.Instance, from *instanceList) error {
 	if p.set.State.Busy() || len(batch.Carriers(p.set, p.desired)) == 0 {
 		return nil
 	}
@@ -60,9 +57,9 @@ func (p *planner) explainOutdated(instances []fleet.Instance, from *instanceList
 	return nil
 }
 
-// followStaging notes somebody's write to an extension that could carry a
+// follow notes somebody's write to an extension that could carry a
 // staged change, and has the next sweep find out which instances it has outdated.
-func (p *planner) followStaging() {
+func (p *staging) follow() {
 	record := p.Record
 	carriers := batch.Carriers(p.set, p.desired)
 	if len(carriers) == 0 {
@@ -84,13 +81,13 @@ func (p *planner) followStaging() {
 }
 
 // noteUpgraded notes that instances have had the model, so that it takes a new cause to outdate them.
-func (p *planner) noteUpgraded(ids []string) {
+func (p *staging) noteUpgraded(ids []string) {
 	outdated := &p.Record.Outdated
 	outdated.Explained = slices.DeleteFunc(outdated.Explained, func(id string) bool { return slices.Contains(ids, id) })
 }
 
 // acceptOutdated lets the upgrade deliver whatever the instances are waiting for.
-func (p *planner) acceptOutdated() {
+func (p *staging) acceptOutdated() {
 	outdated := &p.Record.Outdated
 	outdated.Explained = append(outdated.Explained, outdated.Unexplained...)
 	outdated.Unexplained = nil

@@ -1,6 +1,7 @@
 // Package planner plans the extensions of one scale set or single machine: first in its model, and then on what runs.
 // A single machine is its own model, so what is written to it is at once to be verified there.
 //
+// plan.go has the order in which a plan is made, and parts.go the parts that make it.
 // observe.go has the reads and calls.go the writes, but for those of prerequisites. All else is pure.
 package planner
 

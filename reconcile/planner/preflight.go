@@ -7,23 +7,29 @@ import (
 
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
-	"holdfast/internal/phrase"
-	"holdfast/reconcile/pace"
 	"holdfast/reconcile/rollout/batch"
 )
+
+// preflight has the checks that cost a read, just before a write to the model.
+type preflight struct {
+	*draft
+	staging *staging
+	single  *single
+	gates   *gates
+}
 
 // modelLimit is how many models a scale set's instances may be on. At the limit it can no longer scale out.
 const modelLimit = 10
 
-// preflight makes the checks that cost a read, just before a write to the model, and adds what
-// they have against it. On a scale set at rest one read does: the one that bears on its
+// objects makes the checks, and adds what they have against a step.
+// On a scale set at rest one read does: the one that bears on its
 // upgrade policy, which also shows whether a deletion is still under way.
-func (p *planner) preflight(next *step) (objected bool, err error) {
+func (p *preflight) objects(next *step) (objected bool, err error) {
 	if p.ModelsOnly {
 		return false, nil
 	}
 	if next.grants != nil {
-		return p.preflightGrants(next)
+		return p.objectsToGrants(next)
 	}
 	objection, showsDeletions, err := p.checkPolicy(next)
 	if err != nil {
@@ -37,13 +43,13 @@ func (p *planner) preflight(next *step) (objected bool, err error) {
 			return true, err
 		}
 	}
-	busy := cmp.Or(p.busy(), p.stillRunning(next.changes[0]))
+	busy := cmp.Or(p.busy(), p.single.stillRunning(next.changes[0]))
 	p.addObjection(busy)
 	return objection != nil || busy != nil, nil
 }
 
 // checkPolicy also reports whether its read has shown that no extension is being deleted.
-func (p *planner) checkPolicy(next *step) (objection *drift.Condition, showsDeletions bool, err error) {
+func (p *preflight) checkPolicy(next *step) (objection *drift.Condition, showsDeletions bool, err error) {
 	if p.set.Policy == fleet.Rolling {
 		upgrade, err := p.seen.rollingUpgrade(p.Reads)
 		if err != nil {
@@ -63,91 +69,23 @@ func (p *planner) checkPolicy(next *step) (objection *drift.Condition, showsDele
 	if err != nil {
 		return nil, false, err
 	}
-	if err := p.explainBeforeWrite(outdated, next, carriers); err != nil {
+	if err := p.staging.explainBeforeWrite(outdated, next, carriers); err != nil {
 		return nil, false, err
 	}
 	return p.tooManyModels(outdated), !slices.ContainsFunc(outdated, deletingAnExtension), nil
-}
-
-// addObjection takes nil for none. It starts the clock on a wait for somebody else's operation.
-func (p *planner) addObjection(objection *drift.Condition) {
-	if objection == nil {
-		return
-	}
-	if objection.Code == OtherOperation || objection.Code == OtherOperationStuck {
-		p.Record.BusySince = cmp.Or(p.Record.BusySince, p.Now)
-		p.awaitsOthers = true
-	}
-	p.add(*objection)
-}
-
-// otherOperation waits for an operation that is not ours: a write now could cancel it.
-func (p *planner) otherOperation(what string) *drift.Condition {
-	since := cmp.Or(p.Record.BusySince, p.Now)
-	condition := &drift.Condition{
-		Status:  drift.Pending,
-		Code:    OtherOperation,
-		Message: "waiting: " + what,
-		RetryAt: p.NextPass(since),
-	}
-	if p.Now.Sub(since) >= pace.StuckAfter {
-		condition.Status = drift.Held
-		condition.Code = OtherOperationStuck
-		condition.Message = "stuck since " + phrase.Time(since) + ": " + what + "; Holdfast goes on once that ends"
-	}
-	return condition
-}
-
-// busy says that another operation is under way on the scale set, or returns nil.
-func (p *planner) busy() *drift.Condition {
-	state := p.set.State
-	if state.Is(fleet.Deleting) {
-		return p.otherOperation("the " + p.noun() + " is being deleted")
-	}
-	if !state.Busy() {
-		return nil
-	}
-	return p.forcible(p.otherOperation("the " + p.noun() + " is " + string(state)))
-}
-
-// forcible lets --force end the wait for an operation that is stuck.
-func (p *planner) forcible(condition *drift.Condition) *drift.Condition {
-	const hold = "busy"
-	if condition.Code == OtherOperationStuck {
-		if p.Forced(hold) {
-			return nil
-		}
-		condition.Hold = hold
-		condition.Message += ", or with --force, which may cancel that operation"
-	}
-	return condition
 }
 
 func deletingAnExtension(instance fleet.Instance) bool {
 	return slices.ContainsFunc(instance.Extensions, func(e fleet.Extension) bool { return e.State.Is(fleet.Deleting) })
 }
 
-// stillDeleting says that an extension which the changes bear on is still being deleted, or returns nil.
-func (p *planner) stillDeleting(changes []drift.Change) (*drift.Condition, error) {
-	list, err := p.seen.extensions(p.Reads)
-	for _, live := range list {
-		bearsOn := func(c drift.Change) bool {
-			return drift.Key(c.Name) == drift.Key(live.Name) || c.Body.Is(live.ExtensionType)
-		}
-		if live.State.Is(fleet.Deleting) && slices.ContainsFunc(changes, bearsOn) {
-			return p.otherOperation(live.Name + " is still Deleting"), err
-		}
-	}
-	return nil, err
-}
-
-func (p *planner) rollingUpgradeInTheWay(upgrade fleet.RollingUpgrade, next *step) *drift.Condition {
+func (p *preflight) rollingUpgradeInTheWay(upgrade fleet.RollingUpgrade, next *step) *drift.Condition {
 	const hold = "stopped upgrade"
 	if upgrade.Running {
 		return p.otherOperation("a rolling upgrade is under way")
 	}
 	// A corrected declaration may restart the upgrade that its own predecessor broke.
-	ours := slices.ContainsFunc(next.changes, p.mayCure) && p.needsAnything()
+	ours := slices.ContainsFunc(next.changes, p.mayCure) && p.gates.needsAnything()
 	if !upgrade.Stopped || ours || p.Forced(hold) {
 		return nil
 	}
@@ -162,7 +100,7 @@ func (p *planner) rollingUpgradeInTheWay(upgrade fleet.RollingUpgrade, next *ste
 
 // mayCure reports whether a change is by a declaration whose write has stopped the delivery to the machines.
 // Any other would have Azure try the failed content again, and be blamed for it.
-func (p *planner) mayCure(change drift.Change) bool {
+func (p *preflight) mayCure(change drift.Change) bool {
 	stop := p.Record.Rollout.Stopped()
 	if stop == nil || !stop.Written {
 		return false
@@ -179,7 +117,7 @@ func (p *planner) mayCure(change drift.Change) bool {
 }
 
 // curesFirst orders the changes for a scale set on which any write restarts a stopped upgrade.
-func (p *planner) curesFirst(changes []drift.Change) []drift.Change {
+func (p *preflight) curesFirst(changes []drift.Change) []drift.Change {
 	if p.set.Policy != fleet.Rolling {
 		return changes
 	}
@@ -194,7 +132,7 @@ func (p *planner) curesFirst(changes []drift.Change) []drift.Change {
 	return append(cures, others...)
 }
 
-func (p *planner) tooManyModels(outdated []fleet.Instance) *drift.Condition {
+func (p *preflight) tooManyModels(outdated []fleet.Instance) *drift.Condition {
 	const hold = "models"
 	// Instances on today's model will be on an old one after the write, and the new one counts too.
 	models := batch.OldModels(outdated) + 1
@@ -211,4 +149,29 @@ func (p *planner) tooManyModels(outdated []fleet.Instance) *drift.Condition {
 			"upgrade the outdated instances first, or use --force", models, modelLimit),
 		Hold: hold,
 	}
+}
+
+// objectsToGrants is objects for prerequisites. An association is a resource of its own, and disturbs no operation.
+func (p *preflight) objectsToGrants(next *step) (objected bool, err error) {
+	if !isIdentity(next.changes[0]) {
+		return false, nil
+	}
+	var objection *drift.Condition
+	if len(next.grants.members) == 0 {
+		if objection, _, err = p.checkPolicy(next); err != nil {
+			return false, err
+		}
+	}
+	objections := []*drift.Condition{objection, p.busy()}
+	for _, h := range next.grants.holders {
+		if h.member != "" && h.state.Busy() {
+			objections = append(objections, p.forcible(p.otherOperation(h.member+" is "+string(h.state))))
+			break
+		}
+	}
+	for _, objection := range objections {
+		p.addObjection(objection)
+		objected = objected || objection != nil
+	}
+	return objected, nil
 }

@@ -13,24 +13,22 @@ import (
 	"holdfast/internal/state"
 	"holdfast/reconcile/kind"
 	"holdfast/reconcile/lazy"
-	"holdfast/reconcile/rollout"
 )
-
-// This file finds the prerequisites that a target lacks. Each is a change of its own, ahead of
-// the extension that it is for, and that extension is neither written nor verified without it.
 
 // AssociationImpact is that of an event about an association, which no read of the target itself shows.
 var AssociationImpact = kind.Impact{Thorough: true, Part: state.ModelPart, Undoes: true}
 
-// prerequisites is what a plan learns about them.
+// prerequisites finds those that a target lacks. Each is a change of its own, ahead of
+// the extension that it is for, and that extension is neither written nor verified without it.
 type prerequisites struct {
+	*draft
+	gates *gates
 	// checks are by key.
 	checks map[string]state.PrerequisiteCheck
-	// changes are those that the target may take now, and waiting the enforced extensions that wait for one.
-	changes []drift.Change
+	// waiting are the enforced extensions that wait for one.
 	waiting []*drift.DesiredExtension
-	// isNew has an entry for each declared extension that lacks one. It is set if the target has never had that.
-	isNew map[*drift.DesiredExtension]bool
+	// lacksNew has an entry for each declared extension that lacks one. It is set if the target has never had that.
+	lacksNew map[*drift.DesiredExtension]bool
 	// stale is set if a read is due that this plan may not make.
 	stale bool
 }
@@ -44,41 +42,41 @@ type holder struct {
 	state    fleet.ProvisioningState
 }
 
-// declarePrerequisites adds the missing prerequisites to what is declared, so that the gates are asked about them too.
-func (p *planner) declarePrerequisites() error {
-	changes, err := p.missingPrerequisites()
+// declare adds the missing prerequisites to what is declared, so that the gates are asked about them too.
+func (p *prerequisites) declare() error {
+	changes, err := p.missing()
 	if err != nil || len(changes) == 0 {
 		return err
 	}
-	p.prerequisites.isNew = map[*drift.DesiredExtension]bool{}
+	p.lacksNew = map[*drift.DesiredExtension]bool{}
 	p.declared.Met = maps.Clone(p.declared.Met)
 	for _, change := range changes {
 		extension := change.Desired
-		p.prerequisites.isNew[extension] = p.prerequisites.isNew[extension] || len(p.newTo(change)) > 0
+		p.lacksNew[extension] = p.lacksNew[extension] || len(p.newTo(change)) > 0
 		delete(p.declared.Met, extension) // or its content would count as applied, and then wait for no wave
 	}
 	p.declared = p.declared.After(changes)
 	return nil
 }
 
-// providePrerequisites plans those of the extensions that the target may take now,
+// provide plans those of the extensions that the target may take now,
 // and sets these aside until they are there.
-func (p *planner) providePrerequisites() error {
-	changes, err := p.missingPrerequisites()
+func (p *prerequisites) provide() error {
+	changes, err := p.missing()
 	if err != nil {
 		return err
 	}
-	p.savePrerequisites()
-	if p.prerequisites.isNew == nil && len(changes) == 0 {
+	p.save()
+	if p.lacksNew == nil && len(changes) == 0 {
 		return nil
 	}
 	for _, change := range changes {
-		if change.Enforced() && !slices.Contains(p.prerequisites.waiting, change.Desired) {
-			p.prerequisites.waiting = append(p.prerequisites.waiting, change.Desired)
+		if change.Enforced() && !slices.Contains(p.waiting, change.Desired) {
+			p.waiting = append(p.waiting, change.Desired)
 			p.ignore(change.Desired)
 		}
 	}
-	p.prerequisites.changes = p.knownOnce(changes)
+	p.ahead = p.knownOnce(changes)
 	p.declared.Changes = p.knownOnce(p.declared.Changes)
 	p.current = p.diffModel()
 	return nil
@@ -86,7 +84,7 @@ func (p *planner) providePrerequisites() error {
 
 // knownOnce leaves one change for a prerequisite that several extensions have, an enforced
 // one if it can. It leaves none for one that could not be checked.
-func (p *planner) knownOnce(changes []drift.Change) (once []drift.Change) {
+func (p *prerequisites) knownOnce(changes []drift.Change) (once []drift.Change) {
 	for _, change := range changes {
 		twin := slices.IndexFunc(once, func(c drift.Change) bool { return c.Key() == change.Key() })
 		switch {
@@ -100,12 +98,12 @@ func (p *planner) knownOnce(changes []drift.Change) (once []drift.Change) {
 	return once
 }
 
-func (p *planner) checkOf(change drift.Change) state.PrerequisiteCheck {
-	return p.prerequisites.checks[change.Key()]
+func (p *prerequisites) checkOf(change drift.Change) state.PrerequisiteCheck {
+	return p.checks[change.Key()]
 }
 
-// missingPrerequisites returns a change for each that a desired extension is not known to have.
-func (p *planner) missingPrerequisites() (changes []drift.Change, err error) {
+// missing returns a change for each that a desired extension is not known to have.
+func (p *prerequisites) missing() (changes []drift.Change, err error) {
 	for _, extension := range p.desired.Extensions {
 		for _, prerequisite := range drift.Prerequisites(extension.Prerequisites) {
 			change := drift.Change{
@@ -115,7 +113,7 @@ func (p *planner) missingPrerequisites() (changes []drift.Change, err error) {
 				Desired:      extension,
 				Prerequisite: &prerequisite,
 			}
-			check, err := p.checkPrerequisite(change)
+			check, err := p.check(change)
 			if err != nil {
 				return nil, err
 			}
@@ -143,11 +141,11 @@ func groupOf(id string) string {
 	return group.Subscription + "/" + group.Group
 }
 
-// checkPrerequisite finds out how the target stands with a prerequisite. A read of the target
+// check finds out how the target stands with a prerequisite. A read of the target
 // shows its own identities. The rest costs reads, so the last answer stands until it is due.
-func (p *planner) checkPrerequisite(change drift.Change) (state.PrerequisiteCheck, error) {
+func (p *prerequisites) check(change drift.Change) (state.PrerequisiteCheck, error) {
 	key := change.Key()
-	check, known := p.prerequisites.checks[key]
+	check, known := p.checks[key]
 	if !known {
 		check = p.Record.Prerequisites[key]
 	}
@@ -155,12 +153,12 @@ func (p *planner) checkPrerequisite(change drift.Change) (state.PrerequisiteChec
 	due := free
 	if !free {
 		var err error
-		if due, err = p.prerequisiteDue(change, check); err != nil {
+		if due, err = p.isDue(change, check); err != nil {
 			return check, err
 		}
 	}
 	if due {
-		fresh, err := p.readPrerequisite(*change.Prerequisite)
+		fresh, err := p.read(*change.Prerequisite)
 		if err != nil && azure.AsError(err).Kind == azure.Denied && !change.Prerequisite.IsIdentity() {
 			fresh = state.PrerequisiteCheck{
 				Missing:    true,
@@ -183,15 +181,15 @@ func (p *planner) checkPrerequisite(change drift.Change) (state.PrerequisiteChec
 		p.notice("the " + change.Name +
 			" has not been looked for, and is taken to be missing; plan without --models-only looks")
 	}
-	if p.prerequisites.checks == nil {
-		p.prerequisites.checks = map[string]state.PrerequisiteCheck{}
+	if p.checks == nil {
+		p.checks = map[string]state.PrerequisiteCheck{}
 	}
-	p.prerequisites.checks[key] = check
+	p.checks[key] = check
 	p.reportUnchecked(change, check)
 	return check, nil
 }
 
-func (p *planner) reportUnchecked(change drift.Change, check state.PrerequisiteCheck) {
+func (p *prerequisites) reportUnchecked(change drift.Change, check state.PrerequisiteCheck) {
 	if check.Refusal == "" {
 		return
 	}
@@ -207,22 +205,22 @@ func (p *planner) reportUnchecked(change drift.Change, check state.PrerequisiteC
 }
 
 // flexibleCapacity changes when there may be new members.
-func (p *planner) flexibleCapacity() int {
+func (p *prerequisites) flexibleCapacity() int {
 	if p.set.Flexible {
 		return p.set.Capacity
 	}
 	return 0
 }
 
-// prerequisiteDue reports whether to read: daily, hourly while it is missing, when asked, and always before a write.
-func (p *planner) prerequisiteDue(change drift.Change, last state.PrerequisiteCheck) (bool, error) {
+// isDue reports whether to read: daily, hourly while it is missing, when asked, and always before a write.
+func (p *prerequisites) isDue(change drift.Change, last state.PrerequisiteCheck) (bool, error) {
 	every := state.CheckEvery
 	if last.Missing {
 		every = state.RecheckEvery
 	}
 	stale := !p.Now.Before(last.Checked.Add(every)) || last.Capacity != p.flexibleCapacity()
 	if p.ModelsOnly {
-		p.prerequisites.stale = p.prerequisites.stale || stale
+		p.stale = p.stale || stale
 		return false, nil
 	}
 	// Members that are about to be read show their identities, and a new one must not get the extension first.
@@ -234,15 +232,15 @@ func (p *planner) prerequisiteDue(change drift.Change, last state.PrerequisiteCh
 		return false, nil
 	}
 	for _, name := range p.newTo(change) {
-		if answer, err := p.ask(name); err != nil || !answer.Open {
+		if answer, err := p.gates.ask(name); err != nil || !answer.Open {
 			return false, err
 		}
 	}
 	return true, nil
 }
 
-// readPrerequisite says who lacks a prerequisite now.
-func (p *planner) readPrerequisite(prerequisite drift.Prerequisite) (check state.PrerequisiteCheck, err error) {
+// read says who lacks a prerequisite now.
+func (p *prerequisites) read(prerequisite drift.Prerequisite) (check state.PrerequisiteCheck, err error) {
 	holders, err := p.holders()
 	if err != nil {
 		return check, err
@@ -287,13 +285,13 @@ func hasIdentity(identity fleet.Identity, prerequisite drift.Prerequisite) bool 
 	return fleet.HasName(identity.Users, prerequisite.ID)
 }
 
-func (p *planner) ownHolder() holder {
+func (p *prerequisites) ownHolder() holder {
 	return holder{etag: p.set.ETag, identity: p.set.Identity, state: p.set.State}
 }
 
 // holders are the members of a Flexible scale set, and otherwise the target: a Uniform set's
 // instances share what it has.
-func (p *planner) holders() ([]holder, error) {
+func (p *prerequisites) holders() ([]holder, error) {
 	if !p.set.Flexible {
 		return []holder{p.ownHolder()}, nil
 	}
@@ -324,8 +322,8 @@ func (o *observation) collectionRules(reads *lazy.Reads, holders []holder) (map[
 	})
 }
 
-// savePrerequisites keeps what is known of those that are declared.
-func (p *planner) savePrerequisites() {
+// save keeps what is known of those that are declared.
+func (p *prerequisites) save() {
 	var kept map[string]state.PrerequisiteCheck
 	if slices.ContainsFunc(p.desired.Ignored, func(extension *drift.DesiredExtension) bool {
 		return extension.Digest == ""
@@ -334,7 +332,7 @@ func (p *planner) savePrerequisites() {
 	}
 	for _, extension := range p.allDesired() {
 		for _, prerequisite := range drift.Prerequisites(extension.Prerequisites) {
-			check, checked := p.prerequisites.checks[prerequisite.Key()]
+			check, checked := p.checks[prerequisite.Key()]
 			if !checked {
 				check = p.Record.Prerequisites[prerequisite.Key()]
 			}
@@ -350,32 +348,14 @@ func (p *planner) savePrerequisites() {
 }
 
 // isTrying reports whether a prerequisite is that of an extension whose content has yet to be verified on the target.
-func (p *planner) isTrying(prerequisite drift.Prerequisite) bool {
+func (p *prerequisites) isTrying(prerequisite drift.Prerequisite) bool {
 	return slices.ContainsFunc(p.allDesired(), func(extension *drift.DesiredExtension) bool {
 		return p.isCanary(extension) && slices.Contains(drift.Prerequisites(extension.Prerequisites), prerequisite)
 	})
 }
 
-// prerequisiteNewTo is newTo for a prerequisite.
-func (p *planner) prerequisiteNewTo(change drift.Change) []string {
-	extension := change.Desired
-	if p.Record.Prerequisites[change.Key()].Had || p.isFallback(extension) {
-		return nil
-	}
-	return p.declaring(extension)
-}
-
-// addPrerequisites is addExtension for an extension that lacks one, and reports whether it does.
-func (p *planner) addPrerequisites(s *rollout.ScanResult, extension *drift.DesiredExtension) (lacksOne bool) {
-	isNew, lacksOne := p.prerequisites.isNew[extension]
-	if lacksOne && !extension.Audit && (isNew || p.isNew(extension)) {
-		s.Lacks = append(s.Lacks, extension.Key())
-	}
-	return lacksOne
-}
-
 // withDeclaredIdentities returns the target as it will be, for the notices about what an extension can do there.
-func (p *planner) withDeclaredIdentities() *fleet.Resource {
+func (p *prerequisites) withDeclaredIdentities() *fleet.Resource {
 	set := p.set
 	for _, extension := range p.desired.Extensions {
 		for _, prerequisite := range drift.Prerequisites(extension.Prerequisites) {

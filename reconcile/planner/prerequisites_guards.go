@@ -12,7 +12,6 @@ import (
 	"holdfast/internal/phrase"
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
-	"holdfast/reconcile/conflict"
 	"holdfast/reconcile/extensions"
 	"holdfast/reconcile/lists"
 	"holdfast/reconcile/rollout/batch"
@@ -23,7 +22,7 @@ func isIdentity(change drift.Change) bool {
 }
 
 // cannotBeGiven is the guard for a prerequisite that is not Holdfast's to give here.
-func (p *planner) cannotBeGiven(change drift.Change) *drift.Condition {
+func (p *guards) cannotBeGiven(change drift.Change) *drift.Condition {
 	condition := drift.Condition{Status: drift.Held, Subject: change.Key()}
 	switch {
 	case isIdentity(change) && p.set.ID.Type == fleet.ArcType:
@@ -51,13 +50,13 @@ func defaultUserIdentity(identity fleet.Identity) string {
 }
 
 // changesDefaultIdentity holds an identity that would take the default one from the machines' applications.
-func (p *planner) changesDefaultIdentity(change drift.Change) *drift.Condition {
+func (p *guards) changesDefaultIdentity(change drift.Change) *drift.Condition {
 	// The hold stays released for every batch of members.
 	hold := "default identity " + change.Key()
 	if !isIdentity(change) || p.Forced(hold) {
 		return nil
 	}
-	check := p.checkOf(change)
+	check := p.prerequisites.checkOf(change)
 	var members, identities []string
 	for _, member := range slices.Sorted(maps.Keys(check.Displaces)) {
 		sole := check.Displaces[member]
@@ -94,13 +93,13 @@ func (p *planner) changesDefaultIdentity(change drift.Change) *drift.Condition {
 }
 
 // lacksETag holds a write of identities that cannot be made conditional, or whose list is not known.
-func (p *planner) lacksETag(change drift.Change) *drift.Condition {
+func (p *guards) lacksETag(change drift.Change) *drift.Condition {
 	if !isIdentity(change) {
 		return nil
 	}
 	hold := "etag " + change.Key()
 	condition := drift.Condition{Status: drift.Held, Code: IdentityUnsafe, Subject: change.Key()}
-	for _, h := range p.holdersOf(change) {
+	for _, h := range p.prerequisites.holdersOf(change) {
 		switch {
 		case h.identity.User && len(h.identity.Users) == 0:
 			condition.Message = "Azure does not list the user-assigned identities that are there, so adding the " +
@@ -118,7 +117,7 @@ func (p *planner) lacksETag(change drift.Change) *drift.Condition {
 }
 
 // awaitsMembersHealth keeps a new prerequisite from further members while one that has it is unhealthy.
-func (p *planner) awaitsMembersHealth(change drift.Change) *drift.Condition {
+func (p *guards) awaitsMembersHealth(change drift.Change) *drift.Condition {
 	hold := "health of members " + change.Key()
 	if change.Prerequisite == nil || len(change.Instances) == 0 || !p.isCanary(change.Desired) || p.Forced(hold) {
 		return nil
@@ -143,46 +142,6 @@ func (p *planner) awaitsMembersHealth(change drift.Change) *drift.Condition {
 		Hold:       hold,
 		KeepsPlace: true,
 	}
-}
-
-// preflightGrants is preflight for prerequisites. An association is a resource of its own, and disturbs no operation.
-func (p *planner) preflightGrants(next *step) (objected bool, err error) {
-	if !isIdentity(next.changes[0]) {
-		return false, nil
-	}
-	var objection *drift.Condition
-	if len(next.grants.members) == 0 {
-		if objection, _, err = p.checkPolicy(next); err != nil {
-			return false, err
-		}
-	}
-	objections := []*drift.Condition{objection, p.busy()}
-	for _, h := range next.grants.holders {
-		if h.member != "" && h.state.Busy() {
-			objections = append(objections, p.forcible(p.otherOperation(h.member+" is "+string(h.state))))
-			break
-		}
-	}
-	for _, objection := range objections {
-		p.addObjection(objection)
-		objected = objected || objection != nil
-	}
-	return objected, nil
-}
-
-func (p *planner) prerequisiteWording(key string) conflict.Wording {
-	wording := conflict.Wording{
-		Name:   key,
-		Advice: "to end it, declare the same in that writer's template, pipeline or policy",
-	}
-	for _, extension := range p.allDesired() {
-		for _, prerequisite := range drift.Prerequisites(extension.Prerequisites) {
-			if prerequisite.Key() == key {
-				wording.Name = "the " + prerequisite.Name()
-			}
-		}
-	}
-	return wording
 }
 
 // recheckAt is zero where every read of the target shows the prerequisite.

@@ -23,9 +23,9 @@ type grants struct {
 	holders []holder
 }
 
-// prerequisiteStep returns the step for the first prerequisite among the candidates, or nil. Identities
+// nextStep returns the step for the first prerequisite among the candidates, or nil. Identities
 // go in one write: after one user-assigned identity alone, the next would change the default.
-func (p *planner) prerequisiteStep(candidates []drift.Change) *step {
+func (p *prerequisites) nextStep(candidates []drift.Change) *step {
 	candidates = slices.DeleteFunc(slices.Clone(candidates), func(c drift.Change) bool { return c.Prerequisite == nil })
 	if len(candidates) == 0 {
 		return nil
@@ -51,7 +51,7 @@ func (p *planner) prerequisiteStep(candidates []drift.Change) *step {
 }
 
 // goesWith minds that Azure does not say which identity it has refused, so those go one by one.
-func (p *planner) goesWith(change, first drift.Change, members []string) bool {
+func (p *prerequisites) goesWith(change, first drift.Change, members []string) bool {
 	if !isIdentity(change) || !isIdentity(first) || p.setbackOf(change) != nil || p.setbackOf(first) != nil {
 		return false
 	}
@@ -62,7 +62,7 @@ func (p *planner) goesWith(change, first drift.Change, members []string) bool {
 }
 
 // memberBatch is how many members take a prerequisite at once: one, while none has it.
-func (p *planner) memberBatch(change drift.Change) int {
+func (p *prerequisites) memberBatch(change drift.Change) int {
 	if len(change.Instances) >= len(p.instances) {
 		return 1
 	}
@@ -70,7 +70,7 @@ func (p *planner) memberBatch(change drift.Change) int {
 }
 
 // holdersOf returns those that a change is for, as far as this plan has read them.
-func (p *planner) holdersOf(change drift.Change) []holder {
+func (p *prerequisites) holdersOf(change drift.Change) []holder {
 	if len(change.Instances) == 0 {
 		if p.set.Flexible && p.checkOf(change).Checked.IsZero() {
 			return nil
@@ -82,27 +82,6 @@ func (p *planner) holdersOf(change drift.Change) []holder {
 	}
 	members, _ := p.holders() // they have been read
 	return slices.DeleteFunc(members, func(h holder) bool { return !slices.Contains(change.Instances, h.member) })
-}
-
-func (p *planner) intendPrerequisites(next *step) {
-	record := p.Record
-	record.Check.Owed = true // what it has done is read afresh, and so are the machines
-	if isIdentity(next.changes[0]) && !p.set.Flexible {
-		record.Outdated.Written = true
-	}
-	for _, change := range next.changes {
-		step := state.Step{Key: change.Key(), Fingerprint: change.Fingerprint, Digest: change.Digest()}
-		record.Intent.Steps = append(record.Intent.Steps, step)
-		if len(p.newTo(change)) == 0 {
-			continue
-		}
-		extension := change.Desired
-		item := record.Item(extension.Key())
-		if item.LastApplied == item.Canary && item.Canary != extension.Digest {
-			item.LastApplied = "" // it was never verified, and must not be put back
-		}
-		item.Canary = extension.Digest
-	}
 }
 
 func (w writer) idOf(h holder) fleet.ID {

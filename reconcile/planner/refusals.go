@@ -3,17 +3,21 @@ package planner
 import (
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"holdfast/internal/azure"
 	"holdfast/internal/drift"
 	"holdfast/internal/state"
 	"holdfast/reconcile/extensions"
-	"holdfast/reconcile/kind"
 	"holdfast/reconcile/lists"
 	"holdfast/reconcile/pace"
 )
+
+// setbacks sets aside the changes that Azure will not take.
+type setbacks struct {
+	*draft
+	gates *gates
+}
 
 // firstConflictWait is short, since a conflict that has come back may yet pass by itself.
 const firstConflictWait = time.Minute
@@ -31,59 +35,9 @@ type refusal struct {
 	everyMember bool
 }
 
-// respond sets aside an extension that Azure has refused, so that the others can go on.
-func (p planner) respond(next *step, r kind.Refusal) *kind.Response {
-	in := p.Input
-	in.Record = r.Record
-	in.Conditions = r.Conditions
-	in.Now = r.Now
-	p.start(in)
-	p.step = nil
-
-	changes := next.changes
-	toMember := len(next.writes) > 0 && p.set.Flexible
-	if toMember {
-		changes = []drift.Change{next.writes[0].Change}
-	}
-	if len(changes) == 0 {
-		return nil
-	}
-	answer, isRefusal := p.refusalOf(r.Err, changes[0])
-	if !isRefusal {
-		return nil
-	}
-	condition := r.Condition()
-	answer.code = condition.Code
-	answer.permission = condition.Permission
-	answer.reason = strings.TrimSuffix(condition.Message, ".")
-	if toMember {
-		p.setAsideOnMember(changes[0], next.writes[0].Instance, answer)
-	} else {
-		p.setAside(changes, answer)
-	}
-
-	record := p.Record
-	if len(p.current.Changes) > 1 || record.Rollout != nil || record.Check.Owed {
-		record.Check.Owed = record.Check.Owed || toMember
-		p.add(drift.Condition{
-			Status:  drift.Pending,
-			Code:    OtherChanges,
-			Message: "going on with the other changes",
-			RetryAt: p.Now.Add(p.Poll),
-		})
-	}
-	p.stopRefused()
-	return &kind.Response{
-		Conditions:  p.Conditions[len(r.Conditions):],
-		EndBackoff:  true,
-		TargetState: &record.TargetState,
-		Failed:      p.rollouts.failed,
-	}
-}
-
 // refusalOf reports whether a failed write says something of its change,
 // and not of the moment or of the whole scale set.
-func (p *planner) refusalOf(fault *azure.Error, change drift.Change) (refusal, bool) {
+func (p *setbacks) refusalOf(fault *azure.Error, change drift.Change) (refusal, bool) {
 	switch fault.Kind {
 	case azure.Invalid:
 		return refusal{wait: pace.LongestRefusalWait, stops: true, everyMember: true}, true
@@ -110,26 +64,7 @@ func (p *planner) refusalOf(fault *azure.Error, change drift.Change) (refusal, b
 	return refusal{}, false
 }
 
-// setbackOf returns what has kept this very change from the model, even if that has run out.
-func (p *planner) setbackOf(change drift.Change) *state.Setback {
-	item := p.Record.Items[change.Key()]
-	if item == nil || item.Setback == nil || item.Setback.Fingerprint != change.Fingerprint {
-		return nil
-	}
-	return item.Setback
-}
-
-// memberSetbackOf does the same for the members of a Flexible scale set.
-func (p *planner) memberSetbackOf(change drift.Change) *state.Setback {
-	item := p.Record.Items[change.Key()]
-	if item == nil || item.MemberSetback == nil ||
-		change.Desired != nil && item.MemberSetback.Digest != change.Desired.Digest {
-		return nil
-	}
-	return item.MemberSetback
-}
-
-func (p *planner) setbackFor(answer refusal, earlier *state.Setback) state.Setback {
+func (p *setbacks) setbackFor(answer refusal, earlier *state.Setback) state.Setback {
 	setback := state.Setback{
 		Status:     drift.Failed,
 		Code:       answer.code,
@@ -146,7 +81,7 @@ func (p *planner) setbackFor(answer refusal, earlier *state.Setback) state.Setba
 }
 
 // setAside sets aside changes that Azure will not take. Those of one list are each tried alone first.
-func (p *planner) setAside(changes []drift.Change, answer refusal) {
+func (p *setbacks) setAside(changes []drift.Change, answer refusal) {
 	if len(changes) == 1 {
 		p.setBack(changes[0], p.setbackFor(answer, p.setbackOf(changes[0])))
 		return
@@ -160,7 +95,7 @@ func (p *planner) setAside(changes []drift.Change, answer refusal) {
 	}
 }
 
-func (p *planner) setAsideOnMember(change drift.Change, member string, answer refusal) {
+func (p *setbacks) setAsideOnMember(change drift.Change, member string, answer refusal) {
 	earlier := p.memberSetbackOf(change)
 	setback := p.setbackFor(answer, earlier)
 	setback.Digest = change.Digest()
@@ -175,7 +110,7 @@ func (p *planner) setAsideOnMember(change drift.Change, member string, answer re
 	p.add(setback.Condition())
 }
 
-func (p *planner) setBack(change drift.Change, setback state.Setback) {
+func (p *setbacks) setBack(change drift.Change, setback state.Setback) {
 	setback.Fingerprint = change.Fingerprint
 	setback.Digest = change.Digest()
 	if restoresRequired(change) && p.set.Single == nil {
@@ -192,13 +127,22 @@ func (p *planner) setBack(change drift.Change, setback state.Setback) {
 }
 
 // stopRefused stops the revisions of changes that Azure has refused, once the scale set has taken all else that it can.
-func (p *planner) stopRefused() {
+func (p *setbacks) stopRefused() {
 	if p.atWork() {
 		return
 	}
 	for _, change := range p.current.Changes {
 		if setback := p.setbackOf(change); setback.Active(p.Now) && setback.Stops {
-			p.fail(p.newTo(change), setback.Reason)
+			p.gates.fail(p.newTo(change), setback.Reason)
+		}
+	}
+}
+
+// dropForcedSetbacks lets the changes that a person has released be tried once more.
+func (p *setbacks) dropForcedSetbacks() {
+	for _, item := range p.Record.Items {
+		if item.Setback.Active(p.Now) && p.Forced(state.AtOnce(item.Setback.Fingerprint)) {
+			item.Setback = nil
 		}
 	}
 }

@@ -13,7 +13,13 @@ import (
 	"holdfast/reconcile/kind"
 )
 
-func (p *planner) report() kind.Report {
+// reporter gives what is shown and stored of the target, besides its changes and conditions.
+type reporter struct {
+	*draft
+	scan *scan
+}
+
+func (p *reporter) report() kind.Report {
 	report := kind.Report{Sets: append(p.setNames(), p.left...), Installed: p.installed}
 	if len(p.newlyApplied) > 0 {
 		report.Store = func(ctx context.Context) error { return p.seen.storeApplied(ctx, p.Records, p.newlyApplied) }
@@ -26,7 +32,7 @@ func (p *planner) report() kind.Report {
 	}
 	report.Revisions = p.revisions
 	report.Explain = p.explain
-	report.ScanResults = p.scanResults
+	report.ScanResults = p.scan.results
 	for _, declared := range p.sets {
 		revision := p.revisions[declared.Name]
 		report.Exceptions = append(report.Exceptions, revision.Excepted...)
@@ -35,37 +41,6 @@ func (p *planner) report() kind.Report {
 		}
 	}
 	return report
-}
-
-// expected lists what the scale set should have, or would but for an exception, once for each
-// type of extension. An exception to one declaration does not lift what another asks for.
-func (p *planner) expected() []evidence.Declared {
-	var all []evidence.Declared
-	for _, declared := range p.sets {
-		revision := p.revisions[declared.Name]
-		for _, extension := range slices.Concat(revision.Desired, revision.Ignored) {
-			if extension.Absent {
-				continue
-			}
-			entry := evidence.Declared{
-				Name:      extension.Name,
-				Publisher: extension.Publisher,
-				Type:      extension.Type,
-				Set:       revision.Name,
-				Revision:  revision.Full,
-				Exception: exceptionFor(revision.Excepted, extension.Name),
-			}
-			twin := slices.IndexFunc(all, func(d evidence.Declared) bool {
-				return d.ExtensionType().Is(extension.ExtensionType())
-			})
-			if twin < 0 {
-				all = append(all, entry)
-			} else if all[twin].Exception != nil && entry.Exception == nil {
-				all[twin] = entry
-			}
-		}
-	}
-	return all
 }
 
 func exceptionFor(exceptions []drift.Exception, name string) *drift.Exception {
@@ -82,7 +57,7 @@ func typeKey(extensionType fleet.ExtensionType) string {
 }
 
 // installed says how each expected extension stands, by the model and the last check of the machines.
-func (p *planner) installed() map[string]drift.Installation {
+func (p *reporter) installed() map[string]drift.Installation {
 	membersChecked := !p.set.HasProfile && !p.membersUnknown()
 	installed := map[string]drift.Installation{}
 	for _, entry := range p.expected() {
@@ -100,7 +75,7 @@ func (p *planner) installed() map[string]drift.Installation {
 	return installed
 }
 
-func (p *planner) evidence(last *state.Record, now time.Time) ([]evidence.Lapse, *evidence.Snapshot) {
+func (p *reporter) evidence(last *state.Record, now time.Time) ([]evidence.Lapse, *evidence.Snapshot) {
 	if m := p.machine(); m != nil {
 		// Its read shows what runs, also just before a repair. What a stopped machine lacks is no lapse.
 		snapshot := new(evidence.Observe(p.set, []fleet.Instance{*m}, p.expected(), now))
@@ -116,7 +91,7 @@ func (p *planner) evidence(last *state.Record, now time.Time) ([]evidence.Lapse,
 }
 
 // lapses says what the model is without now and, if an event of an earlier day took it away, was without then.
-func (p *planner) lapses(last *state.Record, now time.Time) []evidence.Lapse {
+func (p *reporter) lapses(last *state.Record, now time.Time) []evidence.Lapse {
 	if !p.set.HasProfile || p.set.Capacity == 0 && !p.set.Flexible {
 		return nil
 	}
@@ -142,7 +117,7 @@ func (p *planner) lapses(last *state.Record, now time.Time) []evidence.Lapse {
 }
 
 // leftBehind lists the extensions of the declarations whose scope the scale set has left.
-func (p *planner) leftBehind() []evidence.Declared {
+func (p *reporter) leftBehind() []evidence.Declared {
 	var all []evidence.Declared
 	for _, name := range p.left {
 		for _, e := range p.Declarations.ExtensionSet(name).Extensions {

@@ -14,15 +14,18 @@ import (
 	"holdfast/reconcile/extensions"
 )
 
+// requirements checks what each extension needs, and that is not Holdfast's to give.
+type requirements struct{ *draft }
+
 // requirementChecks are those of one plan, so that each need is looked at once.
 type requirementChecks map[spec.Requirement]state.RequirementCheck
 
-// checkRequirements sets aside each extension that cannot work on the scale set.
-func (p *planner) checkRequirements() error {
+// checkAll sets aside each extension that cannot work on the scale set.
+func (p *requirements) checkAll() error {
 	checks := requirementChecks{}
 	for _, extension := range p.desired.Extensions {
 		for _, need := range extension.Requires {
-			check, err := p.checkRequirement(checks, need)
+			check, err := p.check(checks, need)
 			if err != nil && azure.AsError(err).Kind == azure.Denied {
 				check = state.RequirementCheck{
 					Unmet:      true,
@@ -56,13 +59,13 @@ func (p *planner) checkRequirements() error {
 }
 
 // noticeKnownNeeds tells of what an extension is known to need, where its declaration does not say.
-func (p *planner) noticeKnownNeeds(checks requirementChecks) {
+func (p *requirements) noticeKnownNeeds(checks requirementChecks) {
 	for _, extension := range p.desired.Extensions {
 		if extension.Requires != nil || extension.Prerequisites != nil || extension.Absent {
 			continue
 		}
 		for _, need := range wellknown.Needs(extension.ExtensionType()) {
-			check, err := p.checkRequirement(checks, need)
+			check, err := p.check(checks, need)
 			if err != nil {
 				p.notice(fmt.Sprintf("whether %s has %s could not be checked: %s",
 					extension.Name, p.needText(need), azure.OneLine(err.Error())))
@@ -76,9 +79,9 @@ func (p *planner) noticeKnownNeeds(checks requirementChecks) {
 	}
 }
 
-// checkRequirement finds out whether a need is met. The model shows an identity; the rest
+// check finds out whether a need is met. The model shows an identity; the rest
 // costs reads, so it is asked with the instances, before a write, and hourly while it is unmet.
-func (p *planner) checkRequirement(checks requirementChecks, need spec.Requirement) (state.RequirementCheck, error) {
+func (p *requirements) check(checks requirementChecks, need spec.Requirement) (state.RequirementCheck, error) {
 	if check, known := checks[need]; known {
 		return check, nil
 	}
@@ -99,7 +102,7 @@ func (p *planner) checkRequirement(checks requirementChecks, need spec.Requireme
 }
 
 // isMet is for a need that the model does not show to be met.
-func (p *planner) isMet(need spec.Requirement) (bool, error) {
+func (p *requirements) isMet(need spec.Requirement) (bool, error) {
 	if need == spec.DataCollectionRule {
 		met, err := p.seen.hasCollectionRule(p.Reads)
 		if err != nil || met || !p.set.Flexible {
@@ -121,7 +124,7 @@ func meets(identity fleet.Identity, need spec.Requirement) bool {
 	return identity.System || identity.User && need == spec.AnyIdentity
 }
 
-func (p *planner) holdFor(extension *drift.DesiredExtension, need spec.Requirement, check state.RequirementCheck) {
+func (p *requirements) holdFor(extension *drift.DesiredExtension, need spec.Requirement, check state.RequirementCheck) {
 	condition := drift.Condition{
 		Status:  drift.Held,
 		Code:    extensions.RequirementUnmet,
@@ -152,14 +155,14 @@ var needTexts = map[spec.Requirement]string{
 	spec.DataCollectionRule: "a data collection rule",
 }
 
-func (p *planner) needText(need spec.Requirement) string {
+func (p *requirements) needText(need spec.Requirement) string {
 	if p.set.Flexible {
 		return needTexts[need] + " on every member"
 	}
 	return needTexts[need]
 }
 
-func (p *planner) unmetText(extension *drift.DesiredExtension, need spec.Requirement) string {
+func (p *requirements) unmetText(extension *drift.DesiredExtension, need spec.Requirement) string {
 	// In one letter case, or the reason would change whenever Azure's does.
 	id := p.set.ID
 	id.Group = strings.ToLower(id.Group)

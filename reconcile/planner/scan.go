@@ -1,11 +1,11 @@
 package planner
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	"holdfast/internal/drift"
-	"holdfast/internal/fleet"
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
 	"holdfast/reconcile/extensions"
@@ -13,25 +13,18 @@ import (
 	"holdfast/reconcile/rollout/batch"
 )
 
+// scan says how the target stands with each revision, for the rollouts to count.
+type scan struct {
+	*draft
+	gates         *gates
+	prerequisites *prerequisites
+}
+
 // undeclaredKey stands, in a count, for the removal of undeclared extensions. No extension can have this name.
 const undeclaredKey = "/undeclared"
 
-// reach is how many machines the first step of a change reaches.
-func (p *planner) reach() int {
-	byAzure := !p.set.Flexible && p.set.Policy != fleet.Manual
-	switch {
-	case byAzure:
-		return p.set.Capacity
-	case p.desired.Instances == spec.InstancesNone:
-		return 0
-	case p.set.Flexible:
-		return min(max(p.set.Capacity, p.Record.Check.Total, len(p.instances)), 1)
-	}
-	return min(p.set.Capacity, 1)
-}
-
-// scanResults says how the scale set stands with each revision that can be told.
-func (p *planner) scanResults() []rollout.ScanResult {
+// results says how the scale set stands with each revision that can be told.
+func (p *scan) results() []rollout.ScanResult {
 	var all []rollout.ScanResult
 	for _, declared := range p.sets {
 		revision := p.revisions[declared.Name]
@@ -39,7 +32,7 @@ func (p *planner) scanResults() []rollout.ScanResult {
 		if revision.Unreadable != nil || offLimits {
 			continue
 		}
-		scanned := p.scanResultFor(declared.Name)
+		scanned := p.resultFor(declared.Name)
 		all = append(all, scanned)
 		if scanned.Revision.IsRotation() {
 			edit := scanned
@@ -54,9 +47,9 @@ func (p *planner) scanResults() []rollout.ScanResult {
 	return all
 }
 
-func (p *planner) scanResultFor(name string) rollout.ScanResult {
+func (p *scan) resultFor(name string) rollout.ScanResult {
 	revision := p.revisions[name]
-	s := rollout.ScanResult{Place: p.placeIn(name), Works: map[string]time.Time{}}
+	s := rollout.ScanResult{Place: p.gates.placeIn(name), Works: map[string]time.Time{}}
 	whole := !revision.Partial
 	lacking := revision.Invalid != nil
 	for _, extension := range p.allDesired() {
@@ -72,7 +65,7 @@ func (p *planner) scanResultFor(name string) rollout.ScanResult {
 		s.Works[state.Whole] = since
 	}
 
-	switch needed := p.isNeeded(name); {
+	switch needed := p.gates.isNeeded(name); {
 	case needed && p.hasOwnTrouble():
 		s.State = state.Waiting
 	case needed:
@@ -90,7 +83,7 @@ func (p *planner) scanResultFor(name string) rollout.ScanResult {
 }
 
 // isPartOf reports whether a declaration asks for an extension, to be written or only audited.
-func (p *planner) isPartOf(name string, extension *drift.DesiredExtension) bool {
+func (p *scan) isPartOf(name string, extension *drift.DesiredExtension) bool {
 	if extension.Digest == "" || p.isFallback(extension) {
 		return false // it is excepted, or stands in for one that waits
 	}
@@ -98,7 +91,7 @@ func (p *planner) isPartOf(name string, extension *drift.DesiredExtension) bool 
 }
 
 // addExtension reports whether the machines are known to work with an extension.
-func (p *planner) addExtension(s *rollout.ScanResult, extension *drift.DesiredExtension) (works bool) {
+func (p *scan) addExtension(s *rollout.ScanResult, extension *drift.DesiredExtension) (works bool) {
 	key := extension.Key()
 	if p.addPrerequisites(s, extension) {
 		return false
@@ -132,49 +125,27 @@ func (p *planner) addExtension(s *rollout.ScanResult, extension *drift.DesiredEx
 	return false
 }
 
-func (p *planner) liveName(extension *drift.DesiredExtension) string {
+func (p *scan) liveName(extension *drift.DesiredExtension) string {
 	if live := p.declared.Met[extension]; live != nil {
 		return live.Name
 	}
 	return extension.Name
 }
 
-func (p *planner) machinesLack(extension *drift.DesiredExtension) bool {
-	if p.machines == nil {
-		return p.membersUnknown()
-	}
-	return slices.ContainsFunc(p.machineChanges(), func(c drift.Change) bool {
-		return c.Enforced() && c.Key() == extension.Key()
-	})
-}
-
-// isNew reports whether the scale set has never had an extension's present content.
-func (p *planner) isNew(extension *drift.DesiredExtension) bool {
-	return len(p.newTo(drift.Change{Desired: extension})) > 0 && !p.hasWorked(extension)
-}
-
 // triesUndone reports whether what an undo takes back has been written, though no pass has seen it in the model yet.
-func (p *planner) triesUndone(extension *drift.DesiredExtension) bool {
+func (p *scan) triesUndone(extension *drift.DesiredExtension) bool {
 	item := p.Record.Items[extension.Key()]
 	revision := p.revisions[extension.Set]
 	return revision != nil && revision.Rollback != nil && item != nil && item.Canary != "" &&
 		item.Canary != extension.Digest
 }
 
-func (p *planner) hasWorked(extension *drift.DesiredExtension) bool {
-	if extension == nil {
-		return false
-	}
-	item := p.Record.Items[extension.Key()]
-	return item != nil && item.Verified.Digest == extension.Digest
-}
-
 // lacks reports whether an extension's present content has yet to reach the scale set, or to be verified there.
-func (p *planner) lacks(extension *drift.DesiredExtension) bool {
+func (p *scan) lacks(extension *drift.DesiredExtension) bool {
 	if extension.Presence {
 		return false // it is nothing that a revision delivers
 	}
-	if p.prerequisites.isNew[extension] {
+	if p.prerequisites.lacksNew[extension] {
 		return true
 	}
 	_, met := p.declared.Met[extension]
@@ -182,7 +153,7 @@ func (p *planner) lacks(extension *drift.DesiredExtension) bool {
 }
 
 // addPruning reports whether the machines are known to work without the undeclared extensions, if those are to go.
-func (p *planner) addPruning(s *rollout.ScanResult, name string) (works bool) {
+func (p *scan) addPruning(s *rollout.ScanResult, name string) (works bool) {
 	if p.revisions[name].Undeclared != spec.Remove {
 		return true
 	}
@@ -211,14 +182,8 @@ func latest(times map[string]time.Time) (last time.Time) {
 	return last
 }
 
-func (p *planner) isNeeded(name string) bool {
-	return slices.ContainsFunc(p.rollouts.progress, func(progress *rollout.Progress) bool {
-		return progress.Needed && progress.Revision.Name == name
-	})
-}
-
 // hasOwnTrouble reports whether more than its turn keeps the scale set from a revision, so that it makes a poor canary.
-func (p *planner) hasOwnTrouble() bool {
+func (p *scan) hasOwnTrouble() bool {
 	if p.Record.Backoff != nil {
 		return true
 	}
@@ -231,18 +196,55 @@ func (p *planner) hasOwnTrouble() bool {
 	})
 }
 
-// saveVerified notes which extensions the machines have just been seen to work with, and which to fail with.
-func (p *planner) saveVerified(out batch.Outcome) {
-	for _, extension := range p.desired.Extensions {
-		key := extension.Key()
-		failed := slices.Contains(out.Failed, key)
-		works := slices.Contains(out.Works, key)
-		switch {
-		case extension.Shadow || p.isCanary(extension):
-		case works && !failed && !p.hasWorked(extension):
-			p.Record.Item(key).Verified = state.Verification{Digest: extension.Digest, Since: p.Now}
-		case failed && !works && p.hasWorked(extension):
-			p.Record.Item(key).Verified = state.Verification{}
+// progress says how the scale set stands in each rollout that has come up, or in which it has a place.
+func (p *scan) progress() []rollout.Progress {
+	for _, name := range slices.Sorted(maps.Keys(p.Record.Places)) {
+		if p.revisions[name] != nil {
+			p.gates.progressIn(name)
 		}
 	}
+	var all []rollout.Progress
+	for _, entry := range p.gates.progress {
+		progress := *entry
+		name := progress.Revision.Name
+		if reason := p.gates.failed[name]; reason != "" {
+			progress.Phase = state.Failed
+			progress.Reason = reason
+		} else if p.hasVerified(name) {
+			progress.Phase = state.Verified
+		}
+		if progress.Phase == rollout.Pending && p.machines != nil {
+			progress.Has = p.hasAllOf(name)
+			progress.Works = slices.Sorted(maps.Keys(p.resultFor(name).Works))
+		}
+		all = append(all, progress)
+	}
+	return all
+}
+
+// hasVerified reports whether running machines have been seen to work with all of a declaration's revision.
+func (p *scan) hasVerified(name string) bool {
+	if p.machines == nil || p.machines.Working == 0 || p.revisions[name].Partial {
+		return false
+	}
+	isPart := func(extension *drift.DesiredExtension) bool { return p.enforces(name, extension) }
+	ignored := slices.ContainsFunc(p.desired.Ignored, isPart)
+	held := slices.ContainsFunc(p.current.Holds, func(hold drift.Hold) bool { return isPart(p.desiredAt(hold.Key)) })
+	untried := slices.ContainsFunc(p.machines.Untried, func(key string) bool { return isPart(p.desiredAt(key)) })
+	return !ignored && !held && !untried && !p.modelNeeds(name)
+}
+
+// hasAllOf reports whether nothing of a declaration's revision is left that the scale set could be given.
+func (p *scan) hasAllOf(name string) bool {
+	lacked := func(extension *drift.DesiredExtension) bool { return p.isPartOf(name, extension) && p.lacks(extension) }
+	return !p.modelNeeds(name) && !slices.ContainsFunc(p.allDesired(), lacked)
+}
+
+// addPrerequisites is addExtension for an extension that lacks one, and reports whether it does.
+func (p *scan) addPrerequisites(s *rollout.ScanResult, extension *drift.DesiredExtension) (lacksOne bool) {
+	isNew, lacksOne := p.prerequisites.lacksNew[extension]
+	if lacksOne && !extension.Audit && (isNew || p.isNew(extension)) {
+		s.Lacks = append(s.Lacks, extension.Key())
+	}
+	return lacksOne
 }

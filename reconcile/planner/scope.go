@@ -11,6 +11,9 @@ import (
 	"holdfast/internal/state"
 )
 
+// scope follows which declarations the target has left by a change of its own.
+type scope struct{ *draft }
+
 // selectors digests what decides the scale sets that a declaration matches.
 func (r *Planner) selectors(declared *spec.ExtensionSet) string {
 	digest, known := r.selectorDigests.Load(declared.Digest)
@@ -23,9 +26,9 @@ func (r *Planner) selectors(declared *spec.ExtensionSet) string {
 
 func scopeHold(name string) string { return state.AtOnce(state.ScopeKey(name)) }
 
-// followScope finds the declarations that the scale set has left by a change of
+// follow finds the declarations that the scale set has left by a change of
 // its own, such as the loss of a tag. That must not make it vanish from view.
-func (p *planner) followScope() {
+func (p *scope) follow() {
 	before := p.matchedBefore()
 	matched := map[string]string{}
 	for _, declared := range p.sets {
@@ -45,7 +48,7 @@ func (p *planner) followScope() {
 	p.Record.Matched = matched
 }
 
-func (p *planner) matchedBefore() map[string]string {
+func (p *scope) matchedBefore() map[string]string {
 	record := p.Record
 	if record.Matched != nil || p.Write == nil || len(record.Installed) == 0 {
 		return record.Matched
@@ -60,7 +63,7 @@ func (p *planner) matchedBefore() map[string]string {
 	return before
 }
 
-func (p *planner) hasLeft(name, selectors string) bool {
+func (p *scope) hasLeft(name, selectors string) bool {
 	declared := p.Declarations.ExtensionSet(name)
 	if declared == nil || declared.Matches(p.set) || declared.Excludes(p.set) {
 		return false
@@ -74,7 +77,7 @@ func (p *planner) hasLeft(name, selectors string) bool {
 	})
 }
 
-func (p *planner) stillDeclares(lost spec.Extension) bool {
+func (p *scope) stillDeclares(lost spec.Extension) bool {
 	sameType := func(e spec.Extension) bool { return e.ExtensionType().Is(lost.ExtensionType()) }
 	return slices.ContainsFunc(p.sets, func(declared *spec.ExtensionSet) bool {
 		return slices.ContainsFunc(declared.Extensions, sameType)

@@ -9,27 +9,16 @@ import (
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
 	"holdfast/internal/jsonvalue"
-	"holdfast/internal/spec"
 	"holdfast/internal/state"
 	"holdfast/reconcile/rollout/batch"
 )
 
-// This file has what sets a single machine apart: a write to it takes effect at once, and only while it answers.
+// single has what sets a single machine apart: a write to it takes effect at once, and only while it answers.
+type single struct{ *draft }
 
-// machine returns the target as it runs, or nil for a scale set.
-func (p *planner) machine() *fleet.Instance {
-	if p.set.Single == nil {
-		return nil
-	}
-	return p.set.Single.Instance
-}
-
-// noun names the target's type in a sentence.
-func (p *planner) noun() string { return p.set.ID.Type.Noun() }
-
-// reportMachine says what is wrong with a single machine itself. One that is
+// report says what is wrong with a single machine itself. One that is
 // stopped is in nobody's way while it lacks nothing; one that is cut off may be doing anything.
-func (p *planner) reportMachine() {
+func (p *single) report() {
 	m := p.machine()
 	switch {
 	case m == nil:
@@ -43,7 +32,7 @@ func (p *planner) reportMachine() {
 }
 
 // reportStopped goes by what Azure has stored, so that stopping a machine clears no failure.
-func (p *planner) reportStopped() {
+func (p *single) reportStopped() {
 	for _, desired := range p.desired.Extensions {
 		if live := p.declared.Met[desired]; live != nil && !desired.Shadow && live.State.Is(fleet.Failed) {
 			p.add(drift.Condition{
@@ -59,7 +48,7 @@ func (p *planner) reportStopped() {
 }
 
 // unreachable returns the condition of a single machine that can take no change now, if it cannot.
-func (p *planner) unreachable() drift.Conditions {
+func (p *single) unreachable() drift.Conditions {
 	m := p.machine()
 	if m == nil {
 		return nil
@@ -89,7 +78,7 @@ func (p *planner) unreachable() drift.Conditions {
 }
 
 // waitForAgent is short at first, since an agent is silent for a while after each start.
-func (p *planner) waitForAgent(code drift.Code) time.Duration {
+func (p *single) waitForAgent(code drift.Code) time.Duration {
 	if p.Record.Conditions.Find(code) == nil {
 		return p.Poll
 	}
@@ -98,7 +87,7 @@ func (p *planner) waitForAgent(code drift.Code) time.Duration {
 
 // noteUndelivered has a write that never reached the machine's agent made again once that answers.
 // Azure stores it as failed, and may leave it so.
-func (p *planner) noteUndelivered() {
+func (p *single) noteUndelivered() {
 	m, intent := p.machine(), p.Record.Intent
 	if m == nil {
 		return
@@ -117,40 +106,9 @@ func (p *planner) noteUndelivered() {
 	}
 }
 
-// blockedOnMachine is the guard for a change that the machine's own settings refuse.
-func (p *planner) blockedOnMachine(change drift.Change) *drift.Condition {
-	m := p.machine()
-	if m == nil {
-		return nil
-	}
-	found := batch.Blocked(m, change)
-	if found == nil {
-		return nil
-	}
-	return &drift.Condition{
-		Status:  found.Status,
-		Code:    found.Code,
-		Subject: change.Key(),
-		Message: found.Reason,
-		RetryAt: p.Now.Add(state.RecheckEvery), // no event tells of a change to those settings
-	}
-}
-
-// leftToOwner is the guard for rollout.instances: none, which keeps Holdfast from touching what runs.
-func (p *planner) leftToOwner(drift.Change) *drift.Condition {
-	if p.machine() == nil || p.desired.Instances != spec.InstancesNone {
-		return nil
-	}
-	return &drift.Condition{
-		Status:  drift.Held,
-		Code:    batch.UpgradesDisabled,
-		Message: "rollout.instances is none, so no machine is written to; remove that, or take this type out of match.types",
-	}
-}
-
 // stillRunning waits for an extension that is being written.
 // Arc refuses a second write to it, and Azure cancels the first.
-func (p *planner) stillRunning(change drift.Change) *drift.Condition {
+func (p *single) stillRunning(change drift.Change) *drift.Condition {
 	live := change.Live
 	if p.machine() == nil || live == nil || !live.State.Busy() || live.State.Is(fleet.Deleting) {
 		return nil
@@ -160,7 +118,7 @@ func (p *planner) stillRunning(change drift.Change) *drift.Condition {
 
 // awaitsFirstCheck reports whether a single machine has never been checked,
 // and shows no reason not to wait for its turn.
-func (p *planner) awaitsFirstCheck() bool {
+func (p *single) awaitsFirstCheck() bool {
 	m := p.machine()
 	if m == nil || !p.Record.Check.Checked.IsZero() || !m.Answers() || m.Health == fleet.Unhealthy {
 		return false
@@ -171,7 +129,7 @@ func (p *planner) awaitsFirstCheck() bool {
 }
 
 // runningState digests how a single machine runs, so that a sweep's read of it can tell when a check is due.
-func (p *planner) runningState() string {
+func (p *single) runningState() string {
 	m := p.machine()
 	if m == nil {
 		return ""

@@ -9,10 +9,17 @@ import (
 	"holdfast/internal/spec"
 	"holdfast/internal/state"
 	"holdfast/reconcile/kind"
+	"holdfast/reconcile/rollout/batch"
 )
 
+// saver brings the record's TargetState in line with what has been seen.
+type saver struct {
+	*draft
+	withdrawal *withdrawal
+}
+
 // inferMarks fills in the marks of a record that has only what was last applied, which implies them.
-func (p *planner) inferMarks() {
+func (p *saver) inferMarks() {
 	for _, extension := range p.desired.Extensions {
 		item := p.Record.Items[extension.Key()]
 		if item != nil && item.Mark == "" && item.Ours && item.FirstMark == "" && item.LastApplied == extension.Digest {
@@ -22,7 +29,7 @@ func (p *planner) inferMarks() {
 }
 
 // adopt takes on the protected settings of extensions that Holdfast never wrote.
-func (p *planner) adopt() {
+func (p *saver) adopt() {
 	if !p.Record.Adopt {
 		return
 	}
@@ -33,8 +40,8 @@ func (p *planner) adopt() {
 	}
 }
 
-// saveState notes what the model is seen to have, and drops what no longer matters.
-func (p *planner) saveState(last *kind.Effect) {
+// save notes what the model is seen to have, and drops what no longer matters.
+func (p *saver) save(last *kind.Effect) {
 	for extension, live := range p.declared.Met {
 		// An absence that a fallback is about to end is no content that the scale set has had.
 		if !extension.Shadow && (!extension.Absent || !slices.Contains(p.desired.Ignored, extension)) {
@@ -59,19 +66,19 @@ func (p *planner) saveState(last *kind.Effect) {
 	}
 }
 
-func (p *planner) stillNeeded(fingerprint string) bool {
+func (p *saver) stillNeeded(fingerprint string) bool {
 	same := func(c drift.Change) bool { return c.Fingerprint == fingerprint }
 	return slices.ContainsFunc(p.current.Changes, same) || slices.ContainsFunc(p.declared.Changes, same)
 }
 
 // saveMet takes nil for an extension that is absent, as declared.
-func (p *planner) saveMet(extension *drift.DesiredExtension, live *fleet.Extension) {
+func (p *saver) saveMet(extension *drift.DesiredExtension, live *fleet.Extension) {
 	item := p.Record.Item(extension.Key())
 	if item.LastApplied != extension.Digest {
 		item.LastApplied = extension.Digest
 		p.newlyApplied = append(p.newlyApplied, extension)
 	}
-	p.followDeclared(extension)
+	p.withdrawal.followDeclared(extension)
 	item.LiveName = ""
 	if live != nil && drift.Key(live.Name) != extension.Key() {
 		item.LiveName = live.Name
@@ -87,8 +94,8 @@ func (p *planner) saveMet(extension *drift.DesiredExtension, live *fleet.Extensi
 	}
 }
 
-// saveMembers does for the members of a scale set without a model what saveState does for a model.
-func (p *planner) saveMembers() {
+// saveMembers does for the members of a scale set without a model what save does for a model.
+func (p *saver) saveMembers() {
 	if p.set.HasProfile {
 		return
 	}
@@ -112,7 +119,7 @@ func (p *planner) saveMembers() {
 }
 
 // savePruned notes the revisions under which no undeclared extension is left.
-func (p *planner) savePruned() {
+func (p *saver) savePruned() {
 	if slices.ContainsFunc(p.declared.Changes, func(c drift.Change) bool { return c.Desired == nil }) {
 		return
 	}
@@ -133,7 +140,7 @@ func (p *planner) savePruned() {
 
 // followSecrets keeps track of where each version of a secret still is: in the
 // model, and, when instances were read, on which of them.
-func (p *planner) followSecrets(instances []fleet.Instance) {
+func (p *saver) followSecrets(instances []fleet.Instance) {
 	for _, extension := range p.desired.Extensions {
 		if len(extension.SecretRefs()) > 0 {
 			p.Record.Item(extension.Key())
@@ -148,7 +155,7 @@ func (p *planner) followSecrets(instances []fleet.Instance) {
 }
 
 // followHoldings takes nil for an extension that is declared no more.
-func (p *planner) followHoldings(
+func (p *saver) followHoldings(
 	key string,
 	item *state.Item,
 	extension *drift.DesiredExtension,
@@ -204,4 +211,44 @@ func addHolding(item *state.Item, extension *drift.DesiredExtension, mark string
 	}
 	item.Holdings = append(item.Holdings, state.Holding{Mark: mark, Secrets: refs})
 	return &item.Holdings[len(item.Holdings)-1]
+}
+
+// saveVerified notes which extensions the machines have just been seen to work with, and which to fail with.
+func (p *saver) saveVerified(out batch.Outcome) {
+	for _, extension := range p.desired.Extensions {
+		key := extension.Key()
+		failed := slices.Contains(out.Failed, key)
+		works := slices.Contains(out.Works, key)
+		switch {
+		case extension.Shadow || p.isCanary(extension):
+		case works && !failed && !p.hasWorked(extension):
+			p.Record.Item(key).Verified = state.Verification{Digest: extension.Digest, Since: p.Now}
+		case failed && !works && p.hasWorked(extension):
+			p.Record.Item(key).Verified = state.Verification{}
+		}
+	}
+}
+
+// saveBases notes the edits that the scale set has taken, of declarations whose secrets vary.
+func (p *saver) saveBases() {
+	based := map[string]string{}
+	for name, revision := range p.revisions {
+		last, known := p.Record.Based[name]
+		if known && revision.Unreadable != nil {
+			based[name] = last
+		}
+		if revision.Full != revision.Base && (last == revision.Base || p.hasTaken(name)) {
+			based[name] = revision.Base
+		}
+	}
+	p.Record.Based = based
+}
+
+// hasTaken reports whether nothing of a declaration is left to write or to verify.
+func (p *saver) hasTaken(name string) bool {
+	onCanary := slices.ContainsFunc(p.allDesired(), func(extension *drift.DesiredExtension) bool {
+		return p.isCanary(extension) && slices.Contains(p.declaring(extension), name)
+	})
+	membersBehind := p.membersUnknown() || !p.set.HasProfile && !p.Record.Check.Status.AsDeclared()
+	return !p.modelNeeds(name) && !onCanary && !membersBehind
 }

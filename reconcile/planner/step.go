@@ -9,11 +9,7 @@ import (
 	"holdfast/internal/drift"
 	"holdfast/internal/fleet"
 	"holdfast/internal/state"
-	"holdfast/reconcile/extensions"
 	"holdfast/reconcile/kind"
-	"holdfast/reconcile/lists"
-	"holdfast/reconcile/pace"
-	"holdfast/reconcile/rollout"
 	"holdfast/reconcile/rollout/batch"
 )
 
@@ -51,33 +47,10 @@ type inlined struct {
 	desired *drift.DesiredExtension
 }
 
-// outline is as much of a step as the loop's guards go by.
-func (p *planner) outline(next *step) kind.Step {
-	outline := kind.Step{What: next.what, Sets: next.owners}
-	for _, name := range next.newRevisions {
-		outline.Places = append(outline.Places, p.progressIn(name).Place)
-	}
-	reachesMachines := !next.toModel() || p.set.Policy != fleet.Manual || next.grants != nil
-	if reachesMachines {
-		outline.Windows = rollout.Policies(extensions.Governing(p.set, p.sets))
-	}
-	if next.toModel() || !p.set.Flexible {
-		outline.Budget = &writeBudget
-	}
-	return outline
-}
-
-// objectionsTo asks the loop's guards ahead of the loop, since the machines are checked only
-// if the model gets no write.
-func (p *planner) objectionsTo(next *step) drift.Conditions {
-	outline := p.outline(next)
-	return p.Guards(&p.Input, &outline)
-}
-
 // offer makes a step ready for the loop.
 func (p *planner) offer(next *step) kind.Step {
 	w := writer{compute: p.seen.compute, secrets: p.Secrets, set: p.set, desired: p.desired, step: next}
-	offered := p.outline(next)
+	offered := p.gates.outline(next)
 	offered.Changes, offered.Instances = p.changesOf(next)
 	offered.Prepare = w.prepare
 	offered.Accepted = w.accepted
@@ -113,86 +86,61 @@ func (p *planner) changesOf(next *step) (changes []drift.Change, instances strin
 	return changes, batch.Instances(next.batch.Instances)
 }
 
-// intend adds to the loop's record what must be known if the process dies during the write.
-func (p planner) intend(next *step, record *state.Record, now time.Time) {
+// intend works on the loop's record, and leaves the plan as it is.
+func (p *planner) intend(next *step, record *state.Record, now time.Time) {
+	p = p.copy()
 	p.Record = record
 	p.Now = now
-	if next.grants != nil {
-		p.intendPrerequisites(next)
-		return
+	p.intent.intend(next)
+}
+
+// respond sets aside an extension that Azure has refused, so that the others can go on.
+func (p *planner) respond(next *step, r kind.Refusal) *kind.Response {
+	p = p.copy()
+	in := p.Input
+	in.Record = r.Record
+	in.Conditions = r.Conditions
+	in.Now = r.Now
+	p.start(in)
+	p.step = nil
+
+	changes := next.changes
+	toMember := len(next.writes) > 0 && p.set.Flexible
+	if toMember {
+		changes = []drift.Change{next.writes[0].Change}
 	}
-	for _, change := range next.changes {
-		p.intendChange(change)
+	if len(changes) == 0 {
+		return nil
 	}
-	if next.toModel() {
-		record.Outdated.Written = true
+	answer, isRefusal := p.setbacks.refusalOf(r.Err, changes[0])
+	if !isRefusal {
+		return nil
+	}
+	condition := r.Condition()
+	answer.code = condition.Code
+	answer.permission = condition.Permission
+	answer.reason = strings.TrimSuffix(condition.Message, ".")
+	if toMember {
+		p.setbacks.setAsideOnMember(changes[0], next.writes[0].Instance, answer)
 	} else {
-		p.intendBatch(next)
+		p.setbacks.setAside(changes, answer)
 	}
-}
 
-func (p *planner) intendChange(change drift.Change) {
-	intent := p.Record.Intent
-	item := p.Record.Item(change.Key())
-	if p.undoesEdit(change) {
-		item.Added = false
+	record := p.Record
+	if len(p.current.Changes) > 1 || record.Rollout != nil || record.Check.Owed {
+		record.Check.Owed = record.Check.Owed || toMember
+		p.add(drift.Condition{
+			Status:  drift.Pending,
+			Code:    OtherChanges,
+			Message: "going on with the other changes",
+			RetryAt: p.Now.Add(p.Poll),
+		})
 	}
-	step := state.Step{
-		Key:         change.Key(),
-		Fingerprint: change.Fingerprint,
-		Tampered:    item.Tampered,
-		Whole:       extensions.Whole(change, item.Memo),
-	}
-	if change.Action != drift.Replace {
-		step.Digest = change.Digest()
-	}
-	intent.Steps = append(intent.Steps, step)
-	intent.Deletes = intent.Deletes || change.Deletes()
-	item.WrittenAt = pace.Later(item.WrittenAt, p.Now)
-
-	extension := change.Desired
-	if extension == nil {
-		return
-	}
-	p.noteOrigin(change)
-	if len(p.newTo(change)) > 0 {
-		if item.LastApplied == item.Canary && item.Canary != extension.Digest {
-			item.LastApplied = "" // it was never verified, and must not be put back
-		}
-		item.Canary = extension.Digest
-	}
-	if !change.Deletes() {
-		addHolding(item, extension, extension.Mark) // Azure may echo this version after the secret has moved on
-	}
-}
-
-func (p *planner) intendBatch(next *step) {
-	intent, delivery := p.Record.Intent, p.Record.Rollout
-	delivery.Batch = new(*next.batch)
-	delivery.Batch.Sending = nil
-	if p.set.Flexible {
-		for _, write := range next.writes {
-			key := write.Change.Key()
-			if write.Change.Desired != nil && !p.set.HasProfile {
-				p.noteMemberOrigin(write.Change)
-			}
-			intent.Delivers = lists.AddOnce(intent.Delivers, key)
-			whole := extensions.Whole(write.Change, drift.Memo{})
-			delivery.Whole = listedIf(whole, delivery.Whole, batch.MemberExtension(write.Instance, key))
-		}
-	}
-	for _, change := range p.machines.Changes {
-		if change.ReportOnly {
-			continue
-		}
-		delivery.Delivering = lists.AddOnce(delivery.Delivering, change.Key())
-		if !p.set.Flexible {
-			intent.Delivers = append(intent.Delivers, change.Key())
-		}
-		untried := !delivery.Written && len(change.Instances) == len(p.instances)
-		extension := change.Desired
-		if extension != nil && untried && !p.hasWorked(extension) && !p.isFallback(extension) {
-			p.Record.Item(extension.Key()).Canary = extension.Digest
-		}
+	p.setbacks.stopRefused()
+	return &kind.Response{
+		Conditions:  p.Conditions[len(r.Conditions):],
+		EndBackoff:  true,
+		TargetState: &record.TargetState,
+		Failed:      p.gates.failed,
 	}
 }

@@ -11,18 +11,28 @@ import (
 	"holdfast/reconcile/kind"
 )
 
-func (p *planner) tracking() kind.Tracking {
+// tracker gives the loop what it needs to follow each difference.
+type tracker struct {
+	*draft
+	consequences  *consequences
+	conflicts     *conflicts
+	gates         *gates
+	prerequisites *prerequisites
+	check         *check
+}
+
+func (p *tracker) tracking() kind.Tracking {
 	delivery := p.Record.Rollout
 	tracking := kind.Tracking{
 		Current:       p.current.Changes,
 		Unobserved:    machinesKey, // only a look at the machines can tell
-		Conflict:      p.conflictWording,
-		WhyReportOnly: p.whyReportOnly(),
+		Conflict:      p.conflicts.conflictWording,
+		WhyReportOnly: p.consequences.whyReportOnly(),
 		Activity:      kind.AtRest,
 		Ended:         p.hasEnded,
 		AwaitsOthers:  p.awaitsOthers,
 		MidBatch:      p.machines == nil && delivery != nil && delivery.Batch != nil,
-		CheckDue:      p.revisions != nil && (p.checkDue() || p.prerequisites.stale),
+		CheckDue:      p.revisions != nil && (p.check.isDue() || p.prerequisites.stale),
 	}
 	if p.set.State.Busy() {
 		tracking.Activity = kind.Busy
@@ -35,7 +45,7 @@ func (p *planner) tracking() kind.Tracking {
 }
 
 // sightings lists the differences in the model.
-func (p *planner) sightings() []kind.Sighting {
+func (p *tracker) sightings() []kind.Sighting {
 	if p.Preview && len(p.left) == 0 {
 		return nil // a plan names only the writer behind a lost scope
 	}
@@ -45,7 +55,7 @@ func (p *planner) sightings() []kind.Sighting {
 	}
 	for _, change := range p.declared.Changes {
 		form := formOf(change)
-		waits := slices.ContainsFunc(p.rollouts.gated, func(waiting gatedChange) bool {
+		waits := slices.ContainsFunc(p.gates.gated, func(waiting gatedChange) bool {
 			return waiting.change.Fingerprint == change.Fingerprint
 		})
 		if waits && form != state.MissingForm {
@@ -75,7 +85,7 @@ func (p *planner) sightings() []kind.Sighting {
 	return seen.Sightings
 }
 
-func (p *planner) sighting(change drift.Change, form string) kind.Sighting {
+func (p *tracker) sighting(change drift.Change, form string) kind.Sighting {
 	return kind.Sighting{
 		Key:      change.Key(),
 		Name:     change.Name,
@@ -98,7 +108,7 @@ func formOf(change drift.Change) string {
 	return jsonvalue.Digest(live)
 }
 
-func (p *planner) heldChange(hold drift.Hold) (change drift.Change, differs bool) {
+func (p *tracker) heldChange(hold drift.Hold) (change drift.Change, differs bool) {
 	extension := p.desiredAt(hold.Key)
 	if extension == nil || extension.Absent || !p.set.HasProfile {
 		return change, false
@@ -113,7 +123,7 @@ func (p *planner) heldChange(hold drift.Hold) (change drift.Change, differs bool
 
 // hasEnded is for a difference that the model does not show.
 // One that Holdfast has written for must be over on the machines.
-func (p *planner) hasEnded(d *state.Difference, record *state.Record) bool {
+func (p *tracker) hasEnded(d *state.Difference, record *state.Record) bool {
 	written := len(d.Done) > 0
 	switch {
 	case record.Intent != nil && slices.Contains(record.Intent.Keys(), d.Key):
@@ -139,15 +149,15 @@ func (p *planner) hasEnded(d *state.Difference, record *state.Record) bool {
 
 // awaitsTakingBack reports whether what was written for a difference never worked here,
 // and its replacement waits at a gate.
-func (p *planner) awaitsTakingBack(d *state.Difference) bool {
+func (p *tracker) awaitsTakingBack(d *state.Difference) bool {
 	item := p.Record.Items[d.Key]
 	unverified := len(d.Written) > 0 && item != nil && item.Canary != "" && item.Canary == d.Written[0].Goal
 	return unverified &&
-		slices.ContainsFunc(p.rollouts.gated, func(waiting gatedChange) bool { return waiting.change.Key() == d.Key })
+		slices.ContainsFunc(p.gates.gated, func(waiting gatedChange) bool { return waiting.change.Key() == d.Key })
 }
 
 // couldNotCompare reports whether an extension is ignored for another cause than an exception.
-func (p *planner) couldNotCompare(key string) bool {
+func (p *tracker) couldNotCompare(key string) bool {
 	extension := p.desiredAt(key)
 	if extension == nil || slices.Contains(p.desired.Extensions, extension) {
 		return false

@@ -13,10 +13,17 @@ import (
 	"holdfast/reconcile/rollout"
 )
 
-// This file takes back what a revision has brought, once that is undone or withdrawn before it had finished.
+// withdrawal takes back what a revision has brought, once that is undone or withdrawn before it had finished.
+type withdrawal struct {
+	*draft
+	// withdrawn are the absent extensions that take back what a revision added.
+	withdrawn []*drift.DesiredExtension
+	// hasLeftovers is set for one that must stay.
+	hasLeftovers bool
+}
 
 // noteOrigin notes that a change is about to bring a new revision's extension.
-func (p *planner) noteOrigin(change drift.Change) {
+func (p *withdrawal) noteOrigin(change drift.Change) {
 	extension := change.Desired
 	item := p.Record.Item(extension.Key())
 	if !extension.Absent && extensions.Raises(change) && !extensions.Exceeds(item.Raised, change.Body.Version) {
@@ -43,7 +50,7 @@ func (p *planner) noteOrigin(change drift.Change) {
 }
 
 // noteMemberOrigin is noteOrigin for a scale set without a model. Nothing is added where any member has the extension.
-func (p *planner) noteMemberOrigin(change drift.Change) {
+func (p *withdrawal) noteMemberOrigin(change drift.Change) {
 	has := func(member fleet.Instance) bool {
 		return fleet.FindType(member.Extensions, change.Desired.ExtensionType()) != nil
 	}
@@ -55,7 +62,7 @@ func (p *planner) noteMemberOrigin(change drift.Change) {
 
 // followDeclared forgets an extension's origin once another declaration has it, which has added nothing.
 // But one that takes over an unfinished addition, as by a rename, may be undone in its turn.
-func (p *planner) followDeclared(extension *drift.DesiredExtension) {
+func (p *withdrawal) followDeclared(extension *drift.DesiredExtension) {
 	origin := &p.Record.Item(extension.Key()).Origin
 	if extension.Absent {
 		return
@@ -81,8 +88,8 @@ func (p *planner) followDeclared(extension *drift.DesiredExtension) {
 	origin.Changed = origin.Added
 }
 
-// followWithdrawn deals with each extension that a revision has written, and that is declared no more.
-func (p *planner) followWithdrawn() error {
+// follow deals with each extension that a revision has written, and that is declared no more.
+func (p *withdrawal) follow() error {
 	var keys []string
 	for key, item := range p.Record.Items {
 		if item.Origin.Set != "" && !p.stillDeclared(key, item.Origin) {
@@ -110,7 +117,7 @@ func (p *planner) followWithdrawn() error {
 }
 
 // followUndone is for what a scale set has of an undone revision by other means, as when it was created with that.
-func (p *planner) followUndone(undone *spec.ExtensionSet) {
+func (p *withdrawal) followUndone(undone *spec.ExtensionSet) {
 	for _, extension := range undone.Extensions {
 		live := fleet.FindType(p.set.Extensions, extension.ExtensionType())
 		if live == nil || extension.Absent || extension.Presence {
@@ -129,14 +136,14 @@ func typeOf(origin state.Origin) fleet.ExtensionType {
 	return fleet.ExtensionType{Publisher: origin.Publisher, Type: origin.Type}
 }
 
-func (p *planner) stillDeclared(key string, origin state.Origin) bool {
+func (p *withdrawal) stillDeclared(key string, origin state.Origin) bool {
 	return slices.ContainsFunc(p.allDesired(), func(extension *drift.DesiredExtension) bool {
 		return extension.Key() == key || extension.ExtensionType().Is(typeOf(origin))
 	})
 }
 
 // takeBack reports whether there is still something to do, or to say, about a withdrawn extension.
-func (p *planner) takeBack(key string, item *state.Item) (keep bool, err error) {
+func (p *withdrawal) takeBack(key string, item *state.Item) (keep bool, err error) {
 	origin := item.Origin
 	revision := p.revisions[origin.Set]
 	inModel := fleet.FindType(p.set.Extensions, typeOf(origin)) != nil || !p.set.HasProfile
@@ -171,7 +178,7 @@ func (p *planner) takeBack(key string, item *state.Item) (keep bool, err error) 
 }
 
 // remove adds the extension to what is desired, as absent, until the machines are seen to be without it.
-func (p *planner) remove(origin state.Origin, revision *desired.Revision) {
+func (p *withdrawal) remove(origin state.Origin, revision *desired.Revision) {
 	from := &drift.DesiredExtension{
 		Set:    origin.Set,
 		Inline: revision.Write == spec.Inline,
@@ -188,7 +195,7 @@ func (p *planner) remove(origin state.Origin, revision *desired.Revision) {
 }
 
 // forgetRemoved lets go of the withdrawn extensions that the machines are seen to be without.
-func (p *planner) forgetRemoved() {
+func (p *withdrawal) forgetRemoved() {
 	for _, absent := range p.withdrawn {
 		_, gone := p.current.Met[absent]
 		if (gone || !p.set.HasProfile) && !p.isCanary(absent) && !p.machinesLack(absent) {
@@ -208,7 +215,7 @@ func cannotRestore(origin state.Origin) drift.Condition {
 }
 
 // reportLeftBehind is for an extension whose whole declaration has gone, so that nothing allows a write.
-func (p *planner) reportLeftBehind(key string, origin state.Origin, inModel bool) (stillThere bool) {
+func (p *withdrawal) reportLeftBehind(key string, origin state.Origin, inModel bool) (stillThere bool) {
 	hold := state.AtOnce("left behind " + key)
 	if !inModel || p.Forced(hold) {
 		return false

@@ -11,8 +11,8 @@ import (
 )
 
 // withheld says why one change must not be brought to a machine for now, or returns nil.
-func (p *planner) withheld(gap drift.Change, instance string) *drift.Condition {
-	if pause := p.pausedChange(gap); pause != nil {
+func (p *machineSteps) withheld(gap drift.Change, instance string) *drift.Condition {
+	if pause := p.guards.pausedChange(gap); pause != nil {
 		return pause
 	}
 	setback := p.memberSetbackOf(gap)
@@ -20,12 +20,12 @@ func (p *planner) withheld(gap drift.Change, instance string) *drift.Condition {
 		return new(setback.Condition())
 	}
 	if p.set.Flexible {
-		return cmp.Or(p.blockedOnMember(gap, instance), p.awaitsSuccessor(gap))
+		return cmp.Or(p.blockedOnMember(gap, instance), p.guards.awaitsSuccessor(gap))
 	}
 	return nil
 }
 
-func (p *planner) blockedOnMember(gap drift.Change, member string) *drift.Condition {
+func (p *machineSteps) blockedOnMember(gap drift.Change, member string) *drift.Condition {
 	i := slices.IndexFunc(p.instances, func(m fleet.Instance) bool { return m.ID == member })
 	if i < 0 {
 		return nil
@@ -37,12 +37,12 @@ func (p *planner) blockedOnMember(gap drift.Change, member string) *drift.Condit
 	return &drift.Condition{Status: found.Status, Code: found.Code, Message: "on " + member + ", " + found.Reason}
 }
 
-func (p *planner) reportWithheld(changes []drift.Change) {
+func (p *machineSteps) reportWithheld(changes []drift.Change) {
 	for _, change := range changes {
 		if change.Desired == nil || change.Desired.Absent {
 			change.Action = drift.Remove
 		}
-		if waits := p.awaitsSuccessor(change); waits != nil {
+		if waits := p.guards.awaitsSuccessor(change); waits != nil {
 			p.offerRelease(waits.Hold)
 		}
 		for _, instance := range change.Instances {
@@ -56,7 +56,7 @@ func (p *planner) reportWithheld(changes []drift.Change) {
 
 // passShutGates plans a Flexible scale set's members again without the changes
 // that wait for their wave, or are stopped, if that leaves others to make.
-func (p *planner) passShutGates(out batch.Outcome) (batch.Outcome, error) {
+func (p *machineSteps) passShutGates(out batch.Outcome) (batch.Outcome, error) {
 	if !p.set.Flexible || len(out.Writes) == 0 {
 		return out, nil
 	}
@@ -66,7 +66,7 @@ func (p *planner) passShutGates(out batch.Outcome) (batch.Outcome, error) {
 	for _, change := range out.Changes {
 		waits := false
 		for _, name := range p.newToMachines(out, change) {
-			answer, err := p.ask(name)
+			answer, err := p.gates.ask(name)
 			if err != nil {
 				return out, err
 			}
@@ -76,7 +76,7 @@ func (p *planner) passShutGates(out batch.Outcome) (batch.Outcome, error) {
 			}
 		}
 		if waits {
-			replaced, err := p.fallBackOnMembers(change)
+			replaced, err := p.fallback.fallBackOnMembers(change)
 			if err != nil {
 				return out, err
 			}
@@ -92,19 +92,9 @@ func (p *planner) passShutGates(out batch.Outcome) (batch.Outcome, error) {
 	}
 	for _, name := range p.setNames() {
 		if shut[name] {
-			p.rollouts.machinesNeed = lists.AddOnce(p.rollouts.machinesNeed, name)
-			p.waitFor(name)
+			p.gates.machinesNeed = lists.AddOnce(p.gates.machinesNeed, name)
+			p.gates.waitFor(name)
 		}
 	}
 	return p.planMachines(gated)
-}
-
-// forgetMemberSetbacks drops the refusals of changes that no member needs any more.
-func (p *planner) forgetMemberSetbacks(out batch.Outcome) {
-	needed := slices.Concat(out.Changes, out.Withheld)
-	for key, item := range p.Record.Items {
-		if !slices.ContainsFunc(needed, func(c drift.Change) bool { return c.Key() == key }) {
-			item.MemberSetback = nil
-		}
-	}
 }

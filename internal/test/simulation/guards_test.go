@@ -67,8 +67,8 @@ var guards = []guard{
 	unless("safe-upgrade", "rollout/batch/obstacles.go", "len(effects) > 0"),
 	unless("protected", "rollout/batch/obstacles.go", "case m.Protected"),
 
-	always("busy", "planner/preflight.go", "if !state.Busy()"),
-	unless("pause-tag", "planner/guards.go", "return tagged"),
+	always("busy", "planner/operations.go", "if !state.Busy()"),
+	unless("pause-tag", "planner/target.go", "return tagged"),
 	always("inline", "planner/model.go", `if hazard == ""`),
 	unless("daily-check", "planner/check.go", "expired := !p.Now.Before(last.Due)"),
 	always("whole-secret", "secrets/reader.go", "if desired == nil"),
@@ -133,7 +133,7 @@ func engineSource(t *testing.T) map[string]string {
 
 // declarationOf finds the one function or method of a name, and returns its file and its signature.
 func declarationOf(t *testing.T, source map[string]string, name string) (file, signature string) {
-	declaration := regexp.MustCompile(`(?m)^(func (?:\(p \*planner\) )?` + name + `\(.*) \{$`)
+	declaration := regexp.MustCompile(`(?m)^(func (?:\(p \*guards\) )?` + name + `\(.*) \{$`)
 	var files []string
 	for file, text := range source {
 		if !strings.Contains(text, " "+name+"(") {
@@ -173,7 +173,7 @@ func TestEachListedGuardIsAccountedFor(t *testing.T) {
 	all := strings.Join(slices.Collect(maps.Values(source)), "\n")
 	listed := map[string]bool{}
 	for _, list := range guardList.FindAllStringSubmatch(all, -1) {
-		for _, name := range regexp.MustCompile(`\w+`).FindAllString(strings.ReplaceAll(list[1], "(*planner)", ""), -1) {
+		for _, name := range regexp.MustCompile(`\w+`).FindAllString(strings.ReplaceAll(list[1], "(*guards)", ""), -1) {
 			listed[name] = true
 		}
 	}
