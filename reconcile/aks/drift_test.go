@@ -2,6 +2,7 @@ package aks_test
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -243,6 +244,23 @@ func TestATeardownIsNotFought(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAClusterThatIsDeletedBeforeAnyPassHasSeenItStaysDeleted(t *testing.T) {
+	w := newWorld(t)
+	w.networks("Connected")
+	w.ARM.LoseEvents(arm.Always)
+	w.Resync(target)
+	if !w.Until(time.Hour, func() bool { return slices.Contains(w.writes(), "managedClusters") }) {
+		t.Fatalf("the cluster is not created: %q", w.writes())
+	}
+	w.Advance(time.Hour)
+	w.Must(w.Rival.Delete(cluster))
+	w.Advance(time.Hour)
+	w.ARM.ResetCalls()
+	w.Rest()
+	w.WantStatus(target, drift.Held, "once existed")
+	w.wantWrites()
 }
 
 func TestAnotherClusterNameIsANewCluster(t *testing.T) {
