@@ -72,15 +72,14 @@ func (c *Compute) arcMachine(ctx context.Context, id fleet.ID) (*fleet.Resource,
 }
 
 func (c *Compute) arcExtensions(ctx context.Context, id fleet.ID) (all []wireExtension, err error) {
-	err = pages(ctx, c, c.arcURL(id.String()+"/extensions"), arcMachines+"/extensions/read", func(
-		page []wireExtension,
-	) error {
-		if slices.ContainsFunc(page, wireExtension.unread) {
-			return notAsAsked("a list of extensions")
-		}
-		all = append(all, page...)
-		return nil
-	})
+	err = pages(ctx, c, c.arcURL(id.String()+"/extensions"), arcMachines+"/extensions/read",
+		func(page []wireExtension) error {
+			if slices.ContainsFunc(page, wireExtension.unread) {
+				return notAsAsked("a list of extensions")
+			}
+			all = append(all, page...)
+			return nil
+		})
 	return all, err
 }
 

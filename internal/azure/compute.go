@@ -109,15 +109,14 @@ func (c *Compute) ScaleSetsFrom(
 // Extensions reads a scale set's extensions with their provisioning states,
 // which its own body leaves out.
 func (c *Compute) Extensions(ctx context.Context, id fleet.ID) (all []fleet.Extension, err error) {
-	err = pages(ctx, c, c.url(id.String()+"/extensions", nil), scaleSets+"/extensions/read", func(
-		page []wireExtension,
-	) error {
-		if slices.ContainsFunc(page, wireExtension.unread) {
-			return notAsAsked("a list of extensions")
-		}
-		all = append(all, extensions(page)...)
-		return nil
-	})
+	err = pages(ctx, c, c.url(id.String()+"/extensions", nil), scaleSets+"/extensions/read",
+		func(page []wireExtension) error {
+			if slices.ContainsFunc(page, wireExtension.unread) {
+				return notAsAsked("a list of extensions")
+			}
+			all = append(all, extensions(page)...)
+			return nil
+		})
 	return all, err
 }
 

@@ -32,26 +32,22 @@ type Receipt struct {
 
 // PutExtension creates or updates one extension in a scale set's model.
 func (c *Compute) PutExtension(ctx context.Context, id fleet.ID, payload Payload) (Receipt, error) {
-	return c.write(ctx, id, scaleSets+"/extensions/write", func(
-		ctx context.Context,
-		clients *armcompute.ClientFactory,
-	) error {
-		body := armcompute.VirtualMachineScaleSetExtension{Properties: payload.properties()}
-		_, err := clients.NewVirtualMachineScaleSetExtensionsClient().BeginCreateOrUpdate(ctx, id.Group, id.Name,
-			payload.Name, body, nil)
-		return err
-	})
+	return c.write(ctx, id, scaleSets+"/extensions/write",
+		func(ctx context.Context, clients *armcompute.ClientFactory) error {
+			body := armcompute.VirtualMachineScaleSetExtension{Properties: payload.properties()}
+			_, err := clients.NewVirtualMachineScaleSetExtensionsClient().BeginCreateOrUpdate(ctx, id.Group, id.Name,
+				payload.Name, body, nil)
+			return err
+		})
 }
 
 // DeleteExtension removes one extension from a scale set's model.
 func (c *Compute) DeleteExtension(ctx context.Context, id fleet.ID, name string) (Receipt, error) {
-	return c.write(ctx, id, scaleSets+"/extensions/delete", func(
-		ctx context.Context,
-		clients *armcompute.ClientFactory,
-	) error {
-		_, err := clients.NewVirtualMachineScaleSetExtensionsClient().BeginDelete(ctx, id.Group, id.Name, name, nil)
-		return err
-	})
+	return c.write(ctx, id, scaleSets+"/extensions/delete",
+		func(ctx context.Context, clients *armcompute.ClientFactory) error {
+			_, err := clients.NewVirtualMachineScaleSetExtensionsClient().BeginDelete(ctx, id.Group, id.Name, name, nil)
+			return err
+		})
 }
 
 // PatchExtensions replaces a scale set's extension list and mentions nothing
@@ -78,14 +74,12 @@ func (c *Compute) Upgrade(ctx context.Context, id fleet.ID, instances []string) 
 	if len(instances) == 0 || slices.Contains(instances, "*") {
 		return Receipt{}, &Error{Kind: Invalid, Message: "an upgrade must name its instances"}
 	}
-	return c.write(ctx, id, scaleSets+"/manualUpgrade/action", func(
-		ctx context.Context,
-		clients *armcompute.ClientFactory,
-	) error {
-		body := armcompute.VirtualMachineScaleSetVMInstanceRequiredIDs{InstanceIDs: to.SliceOfPtrs(instances...)}
-		_, err := clients.NewVirtualMachineScaleSetsClient().BeginUpdateInstances(ctx, id.Group, id.Name, body, nil)
-		return err
-	})
+	return c.write(ctx, id, scaleSets+"/manualUpgrade/action",
+		func(ctx context.Context, clients *armcompute.ClientFactory) error {
+			body := armcompute.VirtualMachineScaleSetVMInstanceRequiredIDs{InstanceIDs: to.SliceOfPtrs(instances...)}
+			_, err := clients.NewVirtualMachineScaleSetsClient().BeginUpdateInstances(ctx, id.Group, id.Name, body, nil)
+			return err
+		})
 }
 
 // PutMachineExtension creates or updates an extension on an Arc machine or a virtual
@@ -122,14 +116,12 @@ func (c *Compute) PutMachineExtension(
 			body.Tags[name] = &value
 		}
 	}
-	return c.write(ctx, id, virtualMachines+"/extensions/write", func(
-		ctx context.Context,
-		clients *armcompute.ClientFactory,
-	) error {
-		_, err := clients.NewVirtualMachineExtensionsClient().BeginCreateOrUpdate(ctx, id.Group, id.Name, payload.Name,
-			body, nil)
-		return err
-	})
+	return c.write(ctx, id, virtualMachines+"/extensions/write",
+		func(ctx context.Context, clients *armcompute.ClientFactory) error {
+			_, err := clients.NewVirtualMachineExtensionsClient().BeginCreateOrUpdate(ctx, id.Group, id.Name, payload.Name,
+				body, nil)
+			return err
+		})
 }
 
 // DeleteMachineExtension removes an extension from such a machine.
@@ -137,13 +129,11 @@ func (c *Compute) DeleteMachineExtension(ctx context.Context, id fleet.ID, name 
 	if id.Type == fleet.ArcType {
 		return c.Resources().send(ctx, http.MethodDelete, arcExtension(id, name), Request{})
 	}
-	return c.write(ctx, id, virtualMachines+"/extensions/delete", func(
-		ctx context.Context,
-		clients *armcompute.ClientFactory,
-	) error {
-		_, err := clients.NewVirtualMachineExtensionsClient().BeginDelete(ctx, id.Group, id.Name, name, nil)
-		return err
-	})
+	return c.write(ctx, id, virtualMachines+"/extensions/delete",
+		func(ctx context.Context, clients *armcompute.ClientFactory) error {
+			_, err := clients.NewVirtualMachineExtensionsClient().BeginDelete(ctx, id.Group, id.Name, name, nil)
+			return err
+		})
 }
 
 // write starts an operation and takes its URL from the response. The SDK's

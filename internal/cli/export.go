@@ -69,13 +69,10 @@ func (c *cli) export() *cobra.Command {
 		"write what all declarations add up to on this `TARGET`; may be repeated")
 	choices(cmd, "to", exporter.Formats())
 	// The only error is an unknown flag.
-	_ = cmd.RegisterFlagCompletionFunc("style", func(
-		*cobra.Command,
-		[]string,
-		string,
-	) ([]cobra.Completion, cobra.ShellCompDirective) {
-		return exporter.Styles(options.Format), cobra.ShellCompDirectiveNoFileComp
-	})
+	_ = cmd.RegisterFlagCompletionFunc("style",
+		func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			return exporter.Styles(options.Format), cobra.ShellCompDirectiveNoFileComp
+		})
 	return cmd
 }
 

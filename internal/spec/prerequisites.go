@@ -23,14 +23,13 @@ type Prerequisites struct {
 }
 
 // prerequisitesType is nil if it asks for nothing, so that saying so starts no revision.
-var prerequisitesType = document.Convert(document.OptionalObjectOf((*Prerequisites).table), func(
-	p *Prerequisites,
-) *Prerequisites {
-	if p == nil || !p.SystemIdentity && len(p.ids()) == 0 {
-		return nil
-	}
-	return p
-})
+var prerequisitesType = document.Convert(document.OptionalObjectOf((*Prerequisites).table),
+	func(p *Prerequisites) *Prerequisites {
+		if p == nil || !p.SystemIdentity && len(p.ids()) == 0 {
+			return nil
+		}
+		return p
+	})
 
 func (p *Prerequisites) table() document.Table {
 	return document.Table{

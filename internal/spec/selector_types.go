@@ -9,12 +9,11 @@ import (
 
 var (
 	typeWordType      = document.OneOf(fleet.ScaleSetWord, fleet.MachineWord, fleet.ArcWord)
-	resourceTypesType = document.Convert(document.FilledList(typeWordType), func(
-		words []fleet.TypeWord,
-	) []fleet.TypeWord {
-		slices.Sort(words)
-		return slices.Compact(words)
-	})
+	resourceTypesType = document.Convert(document.FilledList(typeWordType),
+		func(words []fleet.TypeWord) []fleet.TypeWord {
+			slices.Sort(words)
+			return slices.Compact(words)
+		})
 
 	// matchType is a declaration's match. Spelling out its default types starts no new revision.
 	matchType = document.Convert(SelectorType, func(s Selector) Selector {

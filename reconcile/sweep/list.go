@@ -54,19 +54,17 @@ func (r *run) list(ctx context.Context, l listing) error {
 	}
 	defer workers.Wait()
 	defer close(waiting)
-	return r.sources.through(l.index).List(ctx, r.Declarations, l.scope, l.from, func(
-		page []kind.Resource,
-		next string,
-	) error {
-		for i := range page {
-			waiting <- page[i]
-			page[i] = kind.Resource{} // or the page would keep all that is read of it
-		}
-		if l.afterPage == nil || l.scope.Name != "" {
-			return nil
-		}
-		return l.afterPage(next)
-	})
+	return r.sources.through(l.index).List(ctx, r.Declarations, l.scope, l.from,
+		func(page []kind.Resource, next string) error {
+			for i := range page {
+				waiting <- page[i]
+				page[i] = kind.Resource{} // or the page would keep all that is read of it
+			}
+			if l.afterPage == nil || l.scope.Name != "" {
+				return nil
+			}
+			return l.afterPage(next)
+		})
 }
 
 func inParallel[T any](atOnce int, items []T, do func(T)) {

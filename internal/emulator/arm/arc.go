@@ -134,15 +134,13 @@ func (c *Cloud) listArcMachines(r *request) (response, *Error) {
 		return response{}, err
 	}
 	machines := c.singles[singlesKey(r.scope(), arcType)]
-	return page(r, c.opts.PageSize, machines, func(i *instance) int { return i.serial }, func(
-		b []byte,
-		i *instance,
-	) []byte {
-		body := c.vmBody(r, i)
-		c.spellInList(r, i, body)
-		delete(body, "resources")
-		return append(b, encode(body)...)
-	})
+	return page(r, c.opts.PageSize, machines, func(i *instance) int { return i.serial },
+		func(b []byte, i *instance) []byte {
+			body := c.vmBody(r, i)
+			c.spellInList(r, i, body)
+			delete(body, "resources")
+			return append(b, encode(body)...)
+		})
 }
 
 func (c *Cloud) withArc(id string, f func(*instance)) error {

@@ -18,15 +18,13 @@ func (c *Cloud) listInstances(r *request) (response, *Error) {
 	default:
 		return response{}, invalid("$filter")
 	}
-	return page(r, c.opts.PageSize, instances, func(i *instance) int { return i.number }, func(
-		b []byte,
-		i *instance,
-	) []byte {
-		if i.set.model.flexible() {
-			return append(b, encode(i.bareEntry())...)
-		}
-		return append(b, encode(c.machineBody(i, r.expandsView()))...)
-	})
+	return page(r, c.opts.PageSize, instances, func(i *instance) int { return i.number },
+		func(b []byte, i *instance) []byte {
+			if i.set.model.flexible() {
+				return append(b, encode(i.bareEntry())...)
+			}
+			return append(b, encode(c.machineBody(i, r.expandsView()))...)
+		})
 }
 
 // bareEntry is all that a Flexible set's own list says of a member.
@@ -70,23 +68,21 @@ func (c *Cloud) listMembers(r *request) (response, *Error) {
 		}
 	}
 	slices.SortFunc(members, func(a, b *instance) int { return a.serial - b.serial })
-	return page(r, c.opts.PageSize, members, func(i *instance) int { return i.serial }, func(
-		b []byte,
-		i *instance,
-	) []byte {
-		if statusOnly {
-			return append(b, encode(c.statusEntry(i))...)
-		}
-		body := c.vmBody(r, i)
-		c.spellInList(r, i, body)
-		if list, has := body["resources"].([]extensionBody); has {
-			body["resources"] = idsAlone(list)
-		}
-		if id != "" && c.opts.Switches.FlexibleListOmitsResources {
-			delete(body, "resources")
-		}
-		return append(b, encode(body)...)
-	})
+	return page(r, c.opts.PageSize, members, func(i *instance) int { return i.serial },
+		func(b []byte, i *instance) []byte {
+			if statusOnly {
+				return append(b, encode(c.statusEntry(i))...)
+			}
+			body := c.vmBody(r, i)
+			c.spellInList(r, i, body)
+			if list, has := body["resources"].([]extensionBody); has {
+				body["resources"] = idsAlone(list)
+			}
+			if id != "" && c.opts.Switches.FlexibleListOmitsResources {
+				delete(body, "resources")
+			}
+			return append(b, encode(body)...)
+		})
 }
 
 // statusEntry is what a list with statusOnly says of a VM.

@@ -101,12 +101,11 @@ func (c *Cloud) resolves(network, zone string) bool {
 		address, _ := netip.ParseAddr(server)
 		answers := func(n *resource) bool {
 			return linked(n) &&
-				slices.ContainsFunc(texts(dig(n.doc, "properties", "addressSpace")["addressPrefixes"]), func(
-					text string,
-				) bool {
-					prefix, _ := netip.ParsePrefix(text)
-					return prefix.Contains(address) || n == home && server == "168.63.129.16"
-				})
+				slices.ContainsFunc(texts(dig(n.doc, "properties", "addressSpace")["addressPrefixes"]),
+					func(text string) bool {
+						prefix, _ := netip.ParsePrefix(text)
+						return prefix.Contains(address) || n == home && server == "168.63.129.16"
+					})
 		}
 		if !slices.ContainsFunc(reachable, answers) {
 			return false

@@ -23,15 +23,13 @@ func (c *Cloud) listSets(r *request) (response, *Error) {
 	if err != nil {
 		return response{}, err
 	}
-	return page(r, c.opts.PageSize, sets, func(s *scaleSet) int { return s.serial }, func(
-		b []byte,
-		s *scaleSet,
-	) []byte {
-		if r.group == "" && c.opts.Switches.ListUpperCasesGroups {
-			return c.appendSet(b, s, ScaleSetID(s.subscription, strings.ToUpper(s.group), s.name))
-		}
-		return c.appendSet(b, s, s.id)
-	})
+	return page(r, c.opts.PageSize, sets, func(s *scaleSet) int { return s.serial },
+		func(b []byte, s *scaleSet) []byte {
+			if r.group == "" && c.opts.Switches.ListUpperCasesGroups {
+				return c.appendSet(b, s, ScaleSetID(s.subscription, strings.ToUpper(s.group), s.name))
+			}
+			return c.appendSet(b, s, s.id)
+		})
 }
 
 // appendSet renders a scale set only after it has changed, which keeps lists of a large fleet fast.

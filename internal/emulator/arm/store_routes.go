@@ -89,12 +89,10 @@ func (c *Cloud) listResources(r *request) (response, *Error) {
 	if err != nil {
 		return response{}, err
 	}
-	return page(r, c.opts.PageSize, found, func(res *resource) int { return res.serial }, func(
-		b []byte,
-		res *resource,
-	) []byte {
-		return append(b, encode(c.body(r, res))...)
-	})
+	return page(r, c.opts.PageSize, found, func(res *resource) int { return res.serial },
+		func(b []byte, res *resource) []byte {
+			return append(b, encode(c.body(r, res))...)
+		})
 }
 
 func (c *Cloud) admitResource(r *request, old *resource) *Error {
