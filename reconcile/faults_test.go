@@ -97,6 +97,23 @@ func TestRetryAfterBindsEveryHandlerAndEveryTargetOfTheSubscription(t *testing.T
 	})
 }
 
+func TestAThrottleOfWritesBindsTheOtherTargetsOfTheSubscription(t *testing.T) {
+	bothWays(t, func(w *world) {
+		w.declare(login)
+		web, api := w.Add(arm.ScaleSet{Name: "web"}), w.Add(arm.ScaleSet{Name: "api"})
+		w.Resync(web, api)
+		w.wantConverged(web, api)
+
+		w.ARM.Inject(arm.Fault{Match: arm.Match{Method: "PUT"}, Status: 429, Code: "SubscriptionRequestsThrottled", RetryAfter: 20 * time.Minute})
+		for _, id := range []string{web, api} {
+			w.Must(w.Rival.DeleteExtension(id, "AADSSHLoginForLinux"))
+			w.RunFor(5 * time.Minute)
+		}
+		w.WantStatus(api, drift.Pending, "Azure has throttled this subscription")
+		w.wantConverged(web, api)
+	})
+}
+
 func TestDeniedWriteNamesThePermissionAndIsNotHammered(t *testing.T) {
 	bothWays(t, func(w *world) {
 		const action = "Microsoft.Compute/virtualMachineScaleSets/extensions/write"

@@ -118,8 +118,8 @@ func (c *Compute) PutMachineExtension(
 	}
 	return c.write(ctx, id, virtualMachines+"/extensions/write",
 		func(ctx context.Context, clients *armcompute.ClientFactory) error {
-			_, err := clients.NewVirtualMachineExtensionsClient().BeginCreateOrUpdate(ctx, id.Group, id.Name, payload.Name,
-				body, nil)
+			_, err := clients.NewVirtualMachineExtensionsClient().BeginCreateOrUpdate(ctx, id.Group, id.Name,
+				payload.Name, body, nil)
 			return err
 		})
 }

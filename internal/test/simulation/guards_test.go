@@ -95,9 +95,9 @@ var listedGuards = map[string]string{
 	"inConflict":           "TestAKindsTargetBecomesContested",
 	"outsideSubscriptions": "TestAKindWritesInNoOtherSubscription",
 	"earlierWrite":         "TestAKindTakesOneStepAtATime",
-	"throttled":            "TestRetryAfterBindsEveryHandlerAndEveryTargetOfTheSubscription",
+	"throttled":            "TestAThrottleOfWritesBindsTheOtherTargetsOfTheSubscription",
 	"isSetAside":           "TestWriteThatChangesNothingIsHeldUntilForced",
-	"awaitsSuccessor":      "TestAnOldAgentGoesOnlyOnceItsSuccessorIsHealthyEverywhere",
+	"awaitsSuccessor":      "TestAnExtensionThatAzureAlwaysRefusesIsSetAside",
 	"harmsHealth":          "TestHealthSignalsAreGuarded",
 
 	"leftToOwner":            "TestNoMachineIsWrittenToWhereInstancesAreLeftToTheirOwner",
