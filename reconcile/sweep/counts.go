@@ -33,7 +33,7 @@ type counter struct {
 // sweep would run out of time if it made them one after another.
 const (
 	declarationsInGroup = 16
-	groupsAtOnce        = 16
+	groupsAtOnce        = 8
 )
 
 // save counts each declaration's revision, and its rotations.
