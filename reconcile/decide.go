@@ -50,12 +50,12 @@ func (e *Evaluation) plan(observation kind.Observation) error {
 	if e.Detail.Scope == kind.LeftScope {
 		e.Record.DropWork(e.Now)
 	}
+	e.Record.Recheck = nil // the kind has taken it into its state
 	if err := e.chooseStep(); err != nil {
 		return err
 	}
 	e.followDifferences()
 	e.Record.Adopt = false
-	e.Record.Recheck = nil
 	e.complete = true
 	return nil
 }
