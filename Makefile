@@ -73,7 +73,7 @@ simulate: ## Run 400 seeds of the simulation; see internal/test/README.md
 soak: ## Run 10,000 seeds of the simulation
 	scripts/simulate $(SEED) $(SEEDS)
 
-test-guards: ## Remove each guard of the engine in turn, and expect the simulation to fail
+test-guards: ## Remove each guard of the engine in turn, and expect the simulation or a test to fail
 	go test -count=1 -timeout 0 -v -run TestEachGuardIsMissed ./internal/test/simulation -guards -seeds 2000
 
 test-interop: ## Test against other people's programs, which it installs

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"holdfast/internal/jsonvalue"
-
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/messaging"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime/datetime"
+
+	"holdfast/internal/jsonvalue"
 )
 
 // Event is what Holdfast reads of an Event Grid event. Of the caller it keeps

@@ -75,7 +75,7 @@ func (o *observed) Plan(in kind.Input) (kind.Plan, error) {
 		return p.out, p.err
 	}
 	p.plan()
-	// A pool that gives up its turn may let in one that was planned before it.
+	// A pool that gives up its place may let in one that was planned before it.
 	for p.err == nil && p.placeGivenUp {
 		p = o.newPlanner(&in, gaveUp)
 		p.plan()

@@ -5,7 +5,6 @@ import (
 
 	"holdfast/internal/drift"
 	"holdfast/internal/evidence"
-	"holdfast/internal/fleet"
 	"holdfast/internal/spec"
 	"holdfast/reconcile/desired"
 	"holdfast/reconcile/extensions"
@@ -75,18 +74,6 @@ func (d *declarations) owners(change drift.Change) []string {
 	return owners
 }
 
-func commonOS(instances []fleet.Instance) fleet.OS {
-	if len(instances) == 0 {
-		return ""
-	}
-	for i := range instances {
-		if instances[i].OS != instances[0].OS {
-			return ""
-		}
-	}
-	return instances[0].OS
-}
-
 // expected lists what the scale set should have, or would but for an exception, once for each
 // type of extension. An exception to one declaration does not lift what another asks for.
 func (d *declarations) expected() []evidence.Declared {
@@ -116,4 +103,13 @@ func (d *declarations) expected() []evidence.Declared {
 		}
 	}
 	return all
+}
+
+func exceptionFor(exceptions []drift.Exception, name string) *drift.Exception {
+	for i := range exceptions {
+		if slices.Contains(exceptions[i].Extensions, name) {
+			return &exceptions[i]
+		}
+	}
+	return nil
 }

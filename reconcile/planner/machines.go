@@ -99,11 +99,11 @@ func (p *machineSteps) planMachines(gated []string) (batch.Outcome, error) {
 		return batch.Outcome{}, err
 	}
 	if p.set.Flexible {
-		lists := make([][]fleet.Extension, len(p.instances))
+		installed := make([][]fleet.Extension, len(p.instances))
 		for i := range p.instances {
-			lists[i] = p.instances[i].Extensions
+			installed[i] = p.instances[i].Extensions
 		}
-		if err := p.successors.keepPredecessors(lists...); err != nil {
+		if err := p.successors.keepPredecessors(installed...); err != nil {
 			return batch.Outcome{}, err
 		}
 	}

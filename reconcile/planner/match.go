@@ -6,6 +6,7 @@ import (
 
 	"holdfast/internal/azure"
 	"holdfast/internal/drift"
+	"holdfast/internal/fleet"
 	"holdfast/reconcile/desired"
 	"holdfast/reconcile/pace"
 )
@@ -51,6 +52,18 @@ func (p *matcher) inferOS() error {
 	p.set = new(*p.set)
 	p.set.OS = record.OS
 	return nil
+}
+
+func commonOS(instances []fleet.Instance) fleet.OS {
+	if len(instances) == 0 {
+		return ""
+	}
+	for i := range instances {
+		if instances[i].OS != instances[0].OS {
+			return ""
+		}
+	}
+	return instances[0].OS
 }
 
 // resolve adds up what is declared, and says what of it cannot be applied.

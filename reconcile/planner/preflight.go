@@ -151,7 +151,8 @@ func (p *preflight) tooManyModels(outdated []fleet.Instance) *drift.Condition {
 	}
 }
 
-// objectsToGrants is objects for prerequisites. An association is a resource of its own, and disturbs no operation.
+// objectsToGrants makes the checks for a step of prerequisites.
+// An association is a resource of its own, and disturbs no operation.
 func (p *preflight) objectsToGrants(next *step) (objected bool, err error) {
 	if !isIdentity(next.changes[0]) {
 		return false, nil

@@ -59,7 +59,7 @@ func (p *prerequisites) declare() error {
 	return nil
 }
 
-// provide plans those of the extensions that the target may take now,
+// provide plans the prerequisites of the extensions that the target may take now,
 // and sets these aside until they are there.
 func (p *prerequisites) provide() error {
 	changes, err := p.missing()

@@ -43,15 +43,6 @@ func (p *reporter) report() kind.Report {
 	return report
 }
 
-func exceptionFor(exceptions []drift.Exception, name string) *drift.Exception {
-	for i := range exceptions {
-		if slices.Contains(exceptions[i].Extensions, name) {
-			return &exceptions[i]
-		}
-	}
-	return nil
-}
-
 func typeKey(extensionType fleet.ExtensionType) string {
 	return strings.ToLower(extensionType.String())
 }

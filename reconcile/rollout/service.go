@@ -34,7 +34,8 @@ type Service struct {
 	descriptions lazy.Map[state.RevisionRef, *state.Description]
 	finished     lazy.Map[state.RevisionRef, bool]
 	past         lazy.Map[state.RevisionRef, *state.Revision]
-	bases        sync.Map
+	// bases has the basis of each scope, by the scope's JSON.
+	bases sync.Map
 	// exact is set if no stored totals are to be believed.
 	exact bool
 }

@@ -89,7 +89,7 @@ func (a *Archive) Origins(ctx context.Context, ids ...string) ([]Origin, error) 
 	return origins, nil
 }
 
-// LastMove returns the revision that came before the current one, if any was, and then the current one.
+// LastMove returns the revision that came before the current one, if there is one, and then the current one.
 // That may be a rollback, or one that was published again, so neither need be a first publishing.
 func (a *Archive) LastMove(ctx context.Context) ([]Origin, error) {
 	p, _, err := a.pointer(ctx)

@@ -250,19 +250,19 @@ func TestEachGuardIsMissed(t *testing.T) {
 func overlay(t *testing.T) (file string) {
 	dir, sources := t.TempDir(), map[string]string{}
 	for _, g := range slices.Concat(guards, testedGuards(t, engineSource(t))) {
-		path := filepath.Join(testenv.Root(t), "reconcile", g.file)
-		if sources[path] == "" {
-			data, err := os.ReadFile(path)
+		original := filepath.Join(testenv.Root(t), "reconcile", g.file)
+		if sources[original] == "" {
+			data, err := os.ReadFile(original)
 			if err != nil {
 				t.Fatal(err)
 			}
-			sources[path] = string(data)
+			sources[original] = string(data)
 		}
-		if n := strings.Count(sources[path], g.code); n != 1 {
+		if n := strings.Count(sources[original], g.code); n != 1 {
 			t.Errorf("%s has %q %d times, want once", g.file, g.code, n)
 		}
-		sources[path] = strings.Replace(sources[path], g.code, strings.ReplaceAll(g.instead, "OFF", fmt.Sprintf("(without == %q)", g.name)), 1)
-		folder := filepath.Dir(path)
+		sources[original] = strings.Replace(sources[original], g.code, strings.ReplaceAll(g.instead, "OFF", fmt.Sprintf("(without == %q)", g.name)), 1)
+		folder := filepath.Dir(original)
 		sources[filepath.Join(folder, "without.go")] = "package " + filepath.Base(folder) + "\nimport \"os\"\nvar without = os.Getenv(\"SIMULATION_WITHOUT\")\n"
 	}
 	write := func(data []byte) string {
@@ -276,8 +276,8 @@ func overlay(t *testing.T) (file string) {
 		}
 		return file.Name()
 	}
-	for path, source := range sources {
-		sources[path] = write([]byte(source))
+	for original, source := range sources {
+		sources[original] = write([]byte(source))
 	}
 	data, err := json.Marshal(map[string]map[string]string{"Replace": sources})
 	if err != nil || t.Failed() {
