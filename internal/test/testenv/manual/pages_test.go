@@ -46,6 +46,24 @@ func TestLinksAndAnchorsResolve(t *testing.T) {
 	}
 }
 
+// Markdown drops the cells that a row has too many, and shows no sign of it.
+func TestTableRowsHaveTheCellsOfTheirHeader(t *testing.T) {
+	for _, page := range Pages(t) {
+		header := 0
+		for i, line := range strings.Split(page.Text, "\n") {
+			cells := strings.Count(line, "|") - strings.Count(line, `\|`) - 1
+			switch {
+			case !strings.HasPrefix(line, "|"):
+				header = 0
+			case header == 0:
+				header = cells
+			case cells != header:
+				t.Errorf("%s:%d: the row has %d cells, and its header %d", page.Path, i+1, cells, header)
+			}
+		}
+	}
+}
+
 func TestTheReadmeLinksEveryPage(t *testing.T) {
 	links := Parse("README.md", Read(t, "README.md")).Links
 	for _, page := range Pages(t) {
